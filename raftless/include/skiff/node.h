@@ -1,0 +1,27 @@
+#pragma once
+
+#include <skiff/kv.h>
+#include <skiff/node_options.h>
+
+#include <filesystem>
+#include <memory>
+
+namespace skiff {
+
+// A store inside this process.
+//
+//   absl::StatusOr<std::unique_ptr<skiff::Node>> node = skiff::Node::Open("data");
+//   if (node.ok()) (*node)->Put("greeting", "hello");
+//
+// Destroying a node closes it: leases keep their remaining time, watchers end with Error::kStopped,
+// and every thread and file is freed. No call may be under way then.
+class Node : public Kv {
+ public:
+  // Opens the store in `directory`, creating both if need be. Fails with kFailedPrecondition if the
+  // directory is in use or in a newer format, kInvalidArgument for a bad option, and kDataLoss if
+  // the store is damaged.
+  static absl::StatusOr<std::unique_ptr<Node>> Open(const std::filesystem::path& directory,
+                                                    const NodeOptions& options = {});
+};
+
+}  // namespace skiff

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <skiff/clock.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace skiff {
+
+// How much of one kind of work may run and wait at once.
+struct Budget {
+  int capacity = 1;       // 1 to 1,000,000.
+  int max_queued = 1024;  // 0 to 1,024.
+};
+
+// Every request takes a permit from the budget for its kind of work, so that no kind can starve
+// another. One that finds the queue full, or waits too long, fails with Error::kTooManyRequests.
+struct AdmissionOptions {
+  Budget reads{.capacity = 1024};     // Reads of a few keys.
+  Budget scans{.capacity = 2};        // Larger reads, and replaying history to watchers.
+  Budget writes{.capacity = 2048};    // Each holds its permit until its sync.
+  Budget liveness{.capacity = 4096};  // Keep-alives, expiry, machine ids and health.
+  std::chrono::milliseconds queue_timeout = std::chrono::seconds(5);  // At most a minute.
+  // Requests under way and replies not yet sent, together.
+  int64_t memory_bytes = 256 << 20;
+};
+
+enum class LogLevel { kDebug, kInfo, kWarning, kError };
+
+struct NodeOptions {
+  // The cache of stored data. This, not the size of the data, sets the node's memory.
+  int64_t cache_bytes = 64 << 20;
+
+  int64_t max_request_bytes = 1536 << 10;
+  int max_txn_ops = 128;
+  std::chrono::seconds min_lease_ttl{2};
+  std::chrono::milliseconds watch_progress_interval = std::chrono::minutes(10);
+
+  AdmissionOptions admission{};
+
+  // For tests: must outlive the node. By default, time comes from the machine, and a pause of the
+  // whole process does not count against leases.
+  const Clock* clock = nullptr;
+
+  // Called from any thread. Without it, the node prints nothing.
+  std::function<void(LogLevel, std::string_view message)> log{};
+};
+
+}  // namespace skiff

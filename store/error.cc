@@ -1,0 +1,75 @@
+#include <skiff/error.h>
+
+#include <absl/strings/cord.h>
+#include <absl/strings/numbers.h>
+
+#include <string>
+
+namespace skiff {
+namespace {
+
+constexpr char kPayloadName[] = "skiff/error";
+
+absl::Status Describe(Error error) {
+  switch (error) {
+    case Error::kEmptyKey:
+      return absl::InvalidArgumentError("the key is empty");
+    case Error::kKeyNotFound:
+      return absl::InvalidArgumentError("key not found");
+    case Error::kValueProvided:
+      return absl::InvalidArgumentError("a value is given together with ignore_value");
+    case Error::kLeaseProvided:
+      return absl::InvalidArgumentError("a lease is given together with ignore_lease");
+    case Error::kTooManyOps:
+      return absl::InvalidArgumentError("the transaction has too many operations");
+    case Error::kDuplicateKey:
+      return absl::InvalidArgumentError("the transaction writes one key twice");
+    case Error::kInvalidSort:
+      return absl::InvalidArgumentError("unknown sort order or target");
+    case Error::kRequestTooLarge:
+      return absl::InvalidArgumentError("the request is too large");
+    case Error::kCompacted:
+      return absl::OutOfRangeError("the revision has been compacted");
+    case Error::kFutureRevision:
+      return absl::OutOfRangeError("the revision is in the future");
+    case Error::kEmptyWatchRange:
+      return absl::InvalidArgumentError("the range to watch is empty");
+    case Error::kDuplicateWatchId:
+      return absl::AlreadyExistsError("the watch id is in use");
+    case Error::kLeaseNotFound:
+      return absl::NotFoundError("lease not found");
+    case Error::kLeaseExists:
+      return absl::FailedPreconditionError("the lease already exists");
+    case Error::kLeaseTtlTooLarge:
+      return absl::OutOfRangeError("the lease's TTL is too large");
+    case Error::kTooManyRequests:
+      return absl::ResourceExhaustedError("too many requests");
+    case Error::kStopped:
+      return absl::UnavailableError("the node has stopped");
+    case Error::kMachineIdOverflow:
+      return absl::ResourceExhaustedError("machine id overflow");
+    case Error::kMachineIdLost:
+      return absl::FailedPreconditionError("machine id lost");
+  }
+  return absl::UnknownError("unknown error");
+}
+
+}  // namespace
+
+absl::Status MakeError(Error error, std::string_view detail) {
+  absl::Status status = Describe(error);
+  if (!detail.empty()) {
+    status = absl::Status(status.code(), std::string(status.message()).append(": ").append(detail));
+  }
+  status.SetPayload(kPayloadName, absl::Cord(std::to_string(static_cast<int>(error))));
+  return status;
+}
+
+std::optional<Error> ErrorOf(const absl::Status& status) {
+  const auto payload = status.GetPayload(kPayloadName);
+  int number = 0;
+  if (!payload || !absl::SimpleAtoi(std::string(*payload), &number)) return std::nullopt;
+  return static_cast<Error>(number);
+}
+
+}  // namespace skiff

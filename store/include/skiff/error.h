@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <optional>
+#include <string_view>
+
+namespace skiff {
+
+// The refusals that a program may want to tell apart. Each travels in an absl::Status that also has
+// a fitting code and a readable message. Later releases may add to the end of the list.
+enum class Error {
+  kEmptyKey,
+  kKeyNotFound,
+  kValueProvided,
+  kLeaseProvided,
+  kTooManyOps,
+  kDuplicateKey,
+  kInvalidSort,
+  kRequestTooLarge,
+  kCompacted,
+  kFutureRevision,
+  kEmptyWatchRange,
+  kDuplicateWatchId,
+  kLeaseNotFound,
+  kLeaseExists,
+  kLeaseTtlTooLarge,
+  kTooManyRequests,  // Refused by admission control, and not applied.
+  kStopped,
+  kMachineIdOverflow,
+  kMachineIdLost,
+};
+
+// `detail`, if any, is added to the message.
+absl::Status MakeError(Error error, std::string_view detail = {});
+
+// The refusal that `status` carries, if any.
+std::optional<Error> ErrorOf(const absl::Status& status);
+
+inline bool IsError(const absl::Status& status, Error error) { return ErrorOf(status) == error; }
+
+}  // namespace skiff

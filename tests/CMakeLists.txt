@@ -1,0 +1,20 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# Tests are built without optimisation: it halves their compile time, and the libraries keep theirs.
+add_compile_options(-O0)
+
+add_subdirectory(support)
+
+# One program per folder, from every source in it.
+function(skiff_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test PRIVATE skiff_test_support GTest::gmock_main ${ARGN})
+    skiff_warnings(${folder}_test)
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+  endif()
+endfunction()
+
+skiff_test(lease skiff_lease)
