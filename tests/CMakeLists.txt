@@ -18,3 +18,4 @@ function(skiff_test folder)
 endfunction()
 
 skiff_test(lease skiff_lease)
+skiff_test(raftless skiff_raftless)

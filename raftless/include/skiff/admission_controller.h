@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 #include <skiff/clock.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -60,7 +61,10 @@ class AdmissionController {
 
    private:
     friend class State;
+    explicit Permit(std::shared_ptr<State> state);
+
     std::shared_ptr<State> state_;
+    std::atomic<bool> held_ = false;  // Picks one winner among racing releases.
   };
 
   // Names a waiter, so that it can be cancelled.
@@ -88,7 +92,8 @@ class AdmissionController {
 
   // Acquire() without holding a thread. `done` runs exactly once, outside any lock: before this
   // returns, or on the thread that releases, cancels, expires or closes. So it should only hand
-  // work on. A waiter past its timeout is never granted, but may hear so only at ExpireWaiters().
+  // work on, and must not throw. A waiter past its timeout is never granted, but may hear so only
+  // at ExpireWaiters().
   Ticket AcquireAsync(int priority, std::chrono::nanoseconds timeout, Callback done);
   // Does nothing if the waiter has already completed.
   void Cancel(Ticket ticket);
