@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: what to install, and how to build.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+
+# Debian 12's packages. RocksDB's and gRPC's bring in the compression libraries, c-ares and RE2.
+# gRPC's CMake config insists on finding its protoc plugins, though Skiff runs none.
+daemon_packages=(
+  cmake g++ ninja-build pkg-config
+  libabsl-dev libcli11-dev libgrpc++-dev libprotobuf-dev librocksdb-dev libspdlog-dev libssl-dev
+  nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
+)
+test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
+# shellcheck disable=SC2034 # Used by tools/lint.
+lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3 shellcheck)
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+on_debian() { grep -qsx 'ID=debian' /etc/os-release; }
+
+# Installs those of the given packages that are missing. Other systems are only told what is needed.
+install_packages() {
+  if ! on_debian; then
+    say "this is not Debian, so nothing is installed. You need the equivalents of: $*"
+    return
+  fi
+
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+  fi
+  say "installing Debian packages: ${missing[*]}"
+  "${apt[@]}" update >&2 || say "could not refresh the package lists; trying those at hand"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+    die "could not install: ${missing[*]}"
+}
+
+# One job per core, if each can have the 1.5 GiB that a compiler needs for gRPC's headers.
+job_count() {
+  local cores memory_kib limit_bytes
+  cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+  memory_kib=$(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo 2>/dev/null || true)
+  limit_bytes=$(cat /sys/fs/cgroup/memory.max 2>/dev/null || true)
+  if [[ -z $memory_kib ]]; then
+    echo "$cores"
+    return
+  fi
+  if [[ $limit_bytes =~ ^[0-9]+$ ]] && ((limit_bytes / 1024 < memory_kib)); then
+    memory_kib=$((limit_bytes / 1024))
+  fi
+  local fit=$((memory_kib / (1536 * 1024)))
+  echo $((fit < 1 ? 1 : fit < cores ? fit : cores))
+}
+
+# Configures build/ with the given CMake options. Settings not named keep their last value.
+configure() { cmake -G Ninja -S "$root" -B "$build" --log-level=WARNING "$@" >&2; }
+
+# Builds the given targets.
+build_targets() { ninja -C "$build" -j "$(job_count)" "$@" >&2; }
+
+# Succeeds if Go can build tests/go. If not, warns that $1 will be skipped, or in CI fails.
+have_go() {
+  # From 1.21 on, Go fetches the version that a module asks for.
+  [[ $(go env GOVERSION 2>/dev/null) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 21)) && return
+  local problem="Go 1.21 or newer is needed"
+  [[ -z ${CI:-} ]] || die "$problem for $1, and CI may not skip that"
+  say "****************************************************************"
+  say "SKIPPING $1: $problem (https://go.dev/dl/)"
+  say "****************************************************************"
+  return 1
+}
