@@ -1,0 +1,3 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+add_subdirectory(ctl)

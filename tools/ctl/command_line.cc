@@ -1,0 +1,112 @@
+#include "command_line.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/time/time.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <iostream>
+#include <utility>
+
+#include "output.h"
+
+namespace skiff::ctl {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+
+}  // namespace
+
+Command Command::AddCommand(const std::string& name, const std::string& help) {
+  return {*app_->add_subcommand(name, help)
+               ->footer("Flags for every command, such as --endpoints, are in: skiffctl --help"),
+          *chosen_};
+}
+
+Command& Command::Add(const Argument& argument, Reader reader) {
+  const auto read = [name = argument.name, reader = std::move(reader)](const std::string& text) {
+    const absl::Status status = reader(text);
+    if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
+  };
+  app_->add_option_function<std::string>(argument.name, read, argument.help)
+      ->type_name(argument.value_name)
+      ->required(argument.required);
+  return *this;
+}
+
+Command& Command::AddSwitch(const std::string& name, const std::string& help, bool& target) {
+  app_->add_flag(name, target, help);
+  return *this;
+}
+
+Command& Command::Examples(const std::string& lines) {
+  app_->footer("Examples:\n" + lines);
+  return *this;
+}
+
+void Command::Does(Action action) {
+  app_->callback([chosen = chosen_, action = std::move(action)] { *chosen = action; });
+}
+
+absl::Status Expected(const std::string& what, const std::string& text) {
+  return absl::InvalidArgumentError("expected " + what + ", not \"" + text + "\"");
+}
+
+Command::Reader Into(std::optional<int64_t>& target, int64_t min, int64_t max) {
+  return [&target, min, max](const std::string& text) {
+    if (absl::SimpleAtoi(text, &target.emplace()) && *target >= min && *target <= max) {
+      return absl::OkStatus();
+    }
+    return Expected(absl::StrCat("a whole number from ", min, " to ", max), text);
+  };
+}
+
+Command::Reader Into(std::chrono::milliseconds& target) {
+  return [&target](const std::string& text) {
+    absl::Duration duration;
+    if (!absl::ParseDuration(text, &duration) || duration < absl::Milliseconds(1) ||
+        duration > absl::Hours(1'000'000)) {
+      return Expected("a duration from 1ms to 1000000h, such as 30s", text);
+    }
+    target = absl::ToChronoMilliseconds(duration);
+    return absl::OkStatus();
+  };
+}
+
+CommandLine::CommandLine(const std::string& program, const std::string& help,
+                         const std::string& version)
+    : app_(std::make_unique<CLI::App>(help, program)), version_(program + " " + version) {
+  app_->fallthrough()->require_subcommand(0, 1);
+}
+
+CommandLine::~CommandLine() = default;
+
+int CommandLine::Run(int argc, char** argv) {
+  const auto complain = [&](std::string_view message) {
+    std::cerr << app_->get_name() << ": " << Printable(message) << "\n";
+  };
+  // Only when alone: elsewhere it is a misplaced fence, which must not pass for success.
+  if (argc <= 2) app_->set_version_flag("--version", version_);
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    return app_->exit(done);
+  } catch (const CLI::ParseError& error) {
+    complain(std::string(error.what()) + " (see --help)");
+    return kMisused;
+  }
+  if (!chosen_) {
+    std::cerr << app_->help();
+    return kMisused;
+  }
+  absl::Status status = chosen_();
+  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write the output"));
+  if (status.ok()) return 0;
+  complain(std::string(status.message()));
+  return kFailed;
+}
+
+}  // namespace skiff::ctl

@@ -1,0 +1,46 @@
+#include "output.h"
+
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
+#include <iostream>
+
+namespace skiff::ctl {
+namespace {
+
+size_t CountCharacters(const std::string& utf8) {
+  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  for (const unsigned char byte : text) {
+    if (byte < 0x20 || byte == 0x7f) {
+      absl::StrAppendFormat(&printable, "\\x%02x", byte);
+    } else {
+      printable.push_back(static_cast<char>(byte));
+    }
+  }
+  return printable;
+}
+
+void PrintTable(std::vector<std::vector<std::string>> rows) {
+  std::vector<size_t> widths;
+  for (std::vector<std::string>& row : rows) {
+    widths.resize(row.size());
+    for (size_t i = 0; i < row.size(); ++i) {
+      row[i] = Printable(row[i]);
+      widths[i] = std::max(widths[i], CountCharacters(row[i]));
+    }
+  }
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      std::cout << row[i] << std::string(widths[i] - CountCharacters(row[i]) + 2, ' ');
+    }
+    std::cout << row.back() << "\n";
+  }
+}
+
+}  // namespace skiff::ctl
