@@ -115,20 +115,20 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
     return leases;
   }
 
-  absl::StatusOr<std::vector<std::string>> Namespaces() override {
-    std::vector<std::string> names;
-    for (KeyRange rest = KeyRange::Prefix(MachineKeys::kRoot);;) {
+  absl::StatusOr<std::string> NextNamespace(std::string_view after) override {
+    KeyRange rest = KeyRange::Prefix(MachineKeys::kRoot);
+    if (!after.empty()) {
+      SKIFF_ASSIGN(const MachineKeys keys, MachineKeys::For(after));
+      rest.key = KeyRange::Prefix(keys.prefix()).end;
+    }
+    for (;;) {
       SKIFF_ASSIGN(const RangeResponse found,
                    kv_.Range({.keys = rest, .limit = 1, .keys_only = true}));
-      if (found.kvs.empty()) break;
-      const std::string& key = found.kvs.front().key;
-      std::string name = MachineKeys::NamespaceOf(key);
-      const absl::StatusOr<MachineKeys> keys = MachineKeys::For(name);
-      rest.key = keys.ok() ? KeyRange::Prefix(keys->prefix()).end : key + '\0';
-      if (keys.ok()) names.push_back(std::move(name));
+      if (found.kvs.empty()) return "";
+      std::string name = MachineKeys::NamespaceOf(found.kvs.front().key);
+      if (!name.empty()) return name;
+      rest.key = found.kvs.front().key + '\0';  // Someone else's key.
     }
-    std::ranges::sort(names);
-    return names;
   }
 
   Written ClaimReleased(const MachineClaim& claim) override {

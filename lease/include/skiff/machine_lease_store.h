@@ -65,8 +65,9 @@ class MachineLeaseStore {
   // Up to `limit` records, released ones too, in order of id from `first_id`.
   virtual absl::StatusOr<std::vector<MachineLease>> List(std::string_view name_space,
                                                          int32_t first_id, int limit) = 0;
-  // Every namespace that has a record.
-  virtual absl::StatusOr<std::vector<std::string>> Namespaces() = 0;
+  // Steps through the namespaces that have records, in an order of the store's choosing. Empty text
+  // stands before the first and after the last.
+  virtual absl::StatusOr<std::string> NextNamespace(std::string_view after) = 0;
 
   // These three give nothing if there is no such id in range. They fail with kAborted if they lose
   // a race, or if the instance has a record of its own.
