@@ -2,9 +2,30 @@
 skiff_library(skiff_base
   check.cc
   error.cc
+  key_set.cc
   kv.cc
   types.cc
+  validate.cc
 )
 target_link_libraries(skiff_base PUBLIC
   absl::any_invocable absl::btree absl::flat_hash_map absl::flat_hash_set absl::status
   absl::statusor absl::str_format absl::strings Threads::Threads)
+
+skiff_library(skiff_store
+  batch.cc
+  count_cache.cc
+  data_directory.cc
+  database.cc
+  format.cc
+  range.cc
+  reader.cc
+  rocksdb_options.cc
+  store.cc
+  sweep.cc
+  txn.cc
+  watch_feed.cc
+  watch_outbox.cc
+  watch_replay.cc
+  watch_stream.cc
+)
+target_link_libraries(skiff_store PUBLIC skiff_base PRIVATE RocksDB::rocksdb-shared)

@@ -16,10 +16,10 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
 }  // namespace skiff
 
 // Returns the error, if any, of a Status or StatusOr.
-#define SKIFF_TRY(...)                                                                   \
-  do {                                                                                   \
+#define SKIFF_TRY(...)                                                                  \
+  do {                                                                                  \
     if (absl::Status skiff_status = ::skiff::StatusOf(__VA_ARGS__); !skiff_status.ok()) \
-      return skiff_status;                                                               \
+      return skiff_status;                                                              \
   } while (false)
 
 // Assigns the value of a StatusOr to `target`, which may be a declaration, or returns its error.

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+#include <skiff/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/format.h"
+#include "store/reader.h"
+#include "store/tables.h"
+
+namespace skiff {
+
+// An event on its way to watchers.
+struct Change {
+  Event event;
+  std::optional<Position> replaced;
+};
+
+// The effects of several requests, each seeing those before it, for Store::Commit() to make durable
+// together. Nobody else sees any of them until then. It serves one thread.
+class Batch {
+ public:
+  Batch(std::unique_ptr<WriteBuffer> buffer, const StoreState& state)
+      : buffer_(std::move(buffer)), state_(state) {}
+
+  // Runs one request. Its changes to keys share a revision. If it fails, it leaves nothing behind.
+  absl::Status Apply(absl::FunctionRef<absl::Status()> request);
+
+  Reader reader() const { return {*buffer_, state_}; }
+  const StoreState& state() const { return state_; }
+  Revision revision() const { return state_.revision; }
+  int64_t size_bytes() const { return buffer_->size_bytes(); }
+
+  // `replaced` is the key's live version, which the caller has had to look up anyway.
+  void Put(std::string key, std::string value, LeaseId lease,
+           const std::optional<Version>& replaced);
+  void Delete(std::string key, const Version& replaced);
+
+  // Fails with kLeaseExists if the id is taken.
+  absl::Status GrantLease(const LeaseRecord& lease);
+  // Rewrites the record of a lease that exists.
+  void UpdateLease(const LeaseRecord& lease);
+  // Deletes the lease and its keys, in key order. Fails with kLeaseNotFound if there is none.
+  absl::Status RevokeLease(LeaseId id);
+  bool Granted(LeaseId id) const { return granted_.contains(id.value); }
+
+  // Refuses reads below `floor` from now on. Sweep() then removes what they would have needed.
+  absl::Status Compact(Revision floor);
+  // Takes one bounded step. True if nothing is left to remove.
+  absl::StatusOr<bool> Sweep();
+
+  void PutRecord(std::string_view name, std::string_view value);
+  void DeleteRecord(std::string_view name);
+
+ private:
+  friend class Store;
+
+  Position NextPosition();
+  // Writes one change to every table that it concerns.
+  void Record(std::string key, std::string value, Version version,
+              const std::optional<Version>& replaced);
+  void SaveState();
+
+  std::unique_ptr<WriteBuffer> buffer_;
+  StoreState state_;
+  std::vector<Change> changes_;
+  size_t request_start_ = 0;  // The running request's first entry in changes_.
+  absl::flat_hash_set<int64_t> granted_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,131 @@
+#include "store/data_directory.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
+#include <fcntl.h>
+#include <rocksdb/env.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "store/rocksdb_options.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+constexpr char kFormatFile[] = "FORMAT";
+constexpr char kFormatPrefix[] = "skiff ";
+
+absl::Status Unusable(const std::filesystem::path& path, const std::string& why) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot use data directory ", path.string(), ": ", why));
+}
+
+std::string LastError() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+DataDirectory::DataDirectory(std::filesystem::path path, rocksdb::Env* env)
+    : path_(std::move(path)), env_(env != nullptr ? env : rocksdb::Env::Default()) {}
+
+DataDirectory::~DataDirectory() {
+  if (lock_fd_ >= 0) close(lock_fd_);
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(
+    const std::filesystem::path& path, const StoreOptions& options) {
+  if (path.empty()) return absl::InvalidArgumentError("the data directory's path is empty");
+  std::error_code error;
+  std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  if (error) return Unusable(path, error.message());
+  if (!absolute.has_filename()) absolute = absolute.parent_path();
+
+  std::unique_ptr<DataDirectory> directory(new DataDirectory(absolute, options.env));
+  SKIFF_TRY(directory->Create());
+  SKIFF_TRY(directory->Lock());
+  SKIFF_TRY(directory->ReadFormat());
+  return directory;
+}
+
+absl::Status DataDirectory::Create() {
+  std::filesystem::path partial;
+  for (const std::filesystem::path& part : path_) {
+    partial /= part;
+    if (access(partial.c_str(), F_OK) == 0) continue;
+    if (mkdir(partial.c_str(), partial == path_ ? 0700 : 0755) != 0 && errno != EEXIST) {
+      return Unusable(path_, LastError());
+    }
+    SKIFF_TRY(SyncDirectory(partial.parent_path()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DataDirectory::Lock() {
+  lock_fd_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (lock_fd_ < 0) return Unusable(path_, LastError());
+  if (flock(lock_fd_, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+  return Unusable(path_, errno == EWOULDBLOCK ? "it is in use by another node" : LastError());
+}
+
+absl::Status DataDirectory::ReadFormat() {
+  const std::filesystem::path file = path_ / kFormatFile;
+  if (env_->FileExists(file).IsNotFound()) return absl::OkStatus();
+
+  std::string contents;
+  SKIFF_TRY(FromRocksDb(rocksdb::ReadFileToString(env_, file, &contents)));
+  absl::string_view text = contents;
+  int version = 0;
+  if (!absl::ConsumePrefix(&text, kFormatPrefix) || !absl::SimpleAtoi(text, &version) ||
+      version < 1) {
+    return absl::DataLossError(absl::StrCat("corruption: ", file.string(), " names no format"));
+  }
+  if (version > kFormatVersion) {
+    return Unusable(path_,
+                    absl::StrCat("its format version is ", version,
+                                 ", and this release of Skiff reads up to ", kFormatVersion));
+  }
+  formatted_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status DataDirectory::MarkFormatted() {
+  // The database's folder must be durable before the file that vouches for it.
+  SKIFF_TRY(SyncDirectory(path_));
+  SKIFF_TRY(WriteFile(kFormatFile, absl::StrCat(kFormatPrefix, kFormatVersion, "\n")));
+  formatted_ = true;
+  return absl::OkStatus();
+}
+
+bool DataDirectory::HasFlag(const std::string& name) const {
+  return env_->FileExists(path_ / name).ok();
+}
+
+absl::Status DataDirectory::SetFlag(const std::string& name) {
+  return HasFlag(name) ? absl::OkStatus() : WriteFile(name, "");
+}
+
+absl::Status DataDirectory::ClearFlag(const std::string& name) {
+  if (HasFlag(name)) SKIFF_TRY(FromRocksDb(env_->DeleteFile(path_ / name)));
+  return SyncDirectory(path_);
+}
+
+absl::Status DataDirectory::WriteFile(const std::string& name, const std::string& contents) {
+  const std::filesystem::path draft = path_ / (name + ".tmp");
+  SKIFF_TRY(FromRocksDb(rocksdb::WriteStringToFile(env_, contents, draft, /*should_sync=*/true)));
+  SKIFF_TRY(FromRocksDb(env_->RenameFile(draft, path_ / name)));
+  return SyncDirectory(path_);
+}
+
+absl::Status DataDirectory::SyncDirectory(const std::filesystem::path& path) {
+  std::unique_ptr<rocksdb::Directory> directory;
+  SKIFF_TRY(FromRocksDb(env_->NewDirectory(path, &directory)));
+  return FromRocksDb(directory->Fsync());
+}
+
+}  // namespace skiff

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "store/store_options.h"
+
+namespace skiff {
+
+// A data directory, locked against other users for the life of this object.
+class DataDirectory {
+ public:
+  static constexpr int kFormatVersion = 1;
+
+  // Creates the directory if need be. Refuses one that is in use, or in a format we cannot read.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path,
+                                                             const StoreOptions& options);
+  ~DataDirectory();
+
+  std::filesystem::path database_path() const { return path_ / "db"; }
+
+  // False until MarkFormatted(), which is the last step of creating a store.
+  bool formatted() const { return formatted_; }
+  absl::Status MarkFormatted();
+
+  // A flag is an empty file, so one can be cleared even on a full disk. Changes are durable.
+  bool HasFlag(const std::string& name) const;
+  absl::Status SetFlag(const std::string& name);
+  absl::Status ClearFlag(const std::string& name);
+
+ private:
+  DataDirectory(std::filesystem::path path, rocksdb::Env* env);
+
+  absl::Status Create();
+  absl::Status Lock();
+  absl::Status ReadFormat();
+  absl::Status WriteFile(const std::string& name, const std::string& contents);
+  absl::Status SyncDirectory(const std::filesystem::path& path);
+
+  const std::filesystem::path path_;
+  rocksdb::Env* const env_;
+  int lock_fd_ = -1;
+  bool formatted_ = false;
+};
+
+}  // namespace skiff

@@ -1,0 +1,175 @@
+#include "store/database.h"
+
+#include <rocksdb/db.h>
+#include <rocksdb/utilities/write_batch_with_index.h>
+
+#include "store/check.h"
+#include "store/rocksdb_options.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+absl::StatusOr<bool> Found(const rocksdb::Status& status) {
+  if (status.ok()) return true;
+  if (status.IsNotFound()) return false;
+  return FromRocksDb(status);
+}
+
+// Runs `visit` over the iterator that `open` makes from bounded options.
+template <typename Open>
+absl::Status ScanWith(Open open, std::string_view from, std::string_view to,
+                      Tables::Visitor visit) {
+  const rocksdb::Slice upper(to);
+  rocksdb::ReadOptions options;
+  if (!to.empty()) options.iterate_upper_bound = &upper;
+  const std::unique_ptr<rocksdb::Iterator> it(open(options));
+  for (it->Seek(from); it->Valid(); it->Next()) {
+    const std::string_view key = it->key().ToStringView();
+    if (!to.empty() && key >= to) break;  // A buffer's own entries ignore the bound.
+    SKIFF_ASSIGN(const Then then, visit(key, it->value().ToStringView()));
+    if (then == Then::kStop) break;
+  }
+  return FromRocksDb(it->status());
+}
+
+}  // namespace
+
+class Database::SnapshotTables final : public Tables {
+ public:
+  explicit SnapshotTables(const Database& database)
+      : database_(database), snapshot_(database.db_->GetSnapshot()) {}
+  ~SnapshotTables() override { database_.db_->ReleaseSnapshot(snapshot_); }
+
+  absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override {
+    rocksdb::ReadOptions options;
+    options.snapshot = snapshot_;
+    return Found(database_.db_->Get(options, database_.family(table), key, &value));
+  }
+
+  absl::Status Scan(Table table, std::string_view from, std::string_view to,
+                    Visitor visit) const override {
+    const auto open = [&](rocksdb::ReadOptions& options) {
+      options.snapshot = snapshot_;
+      return database_.db_->NewIterator(options, database_.family(table));
+    };
+    return ScanWith(open, from, to, visit);
+  }
+
+ private:
+  const Database& database_;
+  const rocksdb::Snapshot* const snapshot_;
+};
+
+class Database::IndexedBuffer final : public WriteBuffer {
+ public:
+  explicit IndexedBuffer(const Database& database) : database_(database) {}
+
+  absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override {
+    return Found(writes_.GetFromBatchAndDB(database_.db_.get(), rocksdb::ReadOptions(),
+                                           database_.family(table), key, &value));
+  }
+
+  absl::Status Scan(Table table, std::string_view from, std::string_view to,
+                    Visitor visit) const override {
+    const auto open = [&](rocksdb::ReadOptions& options) {
+      rocksdb::ColumnFamilyHandle* family = database_.family(table);
+      return writes_.NewIteratorWithBase(family, database_.db_->NewIterator(options, family));
+    };
+    return ScanWith(open, from, to, visit);
+  }
+
+  void Put(Table table, std::string_view key, std::string_view value) override {
+    SKIFF_CHECK(writes_.Put(database_.family(table), key, value).ok());
+  }
+  void Delete(Table table, std::string_view key) override {
+    SKIFF_CHECK(writes_.Delete(database_.family(table), key).ok());
+  }
+
+  void Mark() override {
+    writes_.SetSavePoint();
+    marked_bytes_ = size_bytes();
+  }
+  void Rollback() override {
+    // Rolling back rebuilds the whole index, and most failures have written nothing.
+    if (size_bytes() != marked_bytes_) SKIFF_CHECK(writes_.RollbackToSavePoint().ok());
+  }
+
+  bool empty() const override { return batch()->Count() == 0; }
+  int64_t size_bytes() const override { return static_cast<int64_t>(batch()->GetDataSize()); }
+
+  rocksdb::WriteBatch* batch() const { return writes_.GetWriteBatch(); }
+
+ private:
+  const Database& database_;
+  // Mutable only because RocksDB does not declare its reads const.
+  mutable rocksdb::WriteBatchWithIndex writes_{rocksdb::BytewiseComparator(), /*reserved_bytes=*/0,
+                                               /*overwrite_key=*/true};
+  int64_t marked_bytes_ = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path,
+                                                         const StoreOptions& options, Mode mode) {
+  rocksdb::DBOptions db_options = DatabaseOptions(options);
+  db_options.create_if_missing = mode == Mode::kCreate;
+  db_options.create_missing_column_families = mode == Mode::kCreate;
+
+  std::unique_ptr<Database> database(new Database);
+  database->sync_ = options.sync;
+  rocksdb::DB* db = nullptr;
+  SKIFF_TRY(FromRocksDb(
+      rocksdb::DB::Open(db_options, path, ColumnFamilies(options), &database->families_, &db)));
+  database->db_.reset(db);
+  return database;
+}
+
+Database::~Database() {
+  if (db_ == nullptr) return;
+  // Everything acknowledged is synced already, so nothing here can lose a write.
+  for (rocksdb::ColumnFamilyHandle* family : families_) {
+    db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+  }
+  db_->Close().PermitUncheckedError();
+}
+
+std::unique_ptr<Tables> Database::Snapshot() const {
+  return std::make_unique<SnapshotTables>(*this);
+}
+
+std::unique_ptr<WriteBuffer> Database::NewBuffer() const {
+  return std::make_unique<IndexedBuffer>(*this);
+}
+
+absl::Status Database::Write(WriteBuffer& buffer) {
+  rocksdb::WriteOptions options;
+  options.sync = sync_;
+  return FromRocksDb(db_->Write(options, static_cast<IndexedBuffer&>(buffer).batch()));
+}
+
+void Database::StartFlush() {
+  rocksdb::FlushOptions options;
+  options.wait = false;
+  db_->Flush(options, families_).PermitUncheckedError();  // The next write reports any trouble.
+}
+
+absl::Status Database::Rewrite() {
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  for (rocksdb::ColumnFamilyHandle* family : families_) {
+    SKIFF_TRY(FromRocksDb(db_->CompactRange(options, family, nullptr, nullptr)));
+  }
+  return absl::OkStatus();
+}
+
+void Database::StopRewriting() { db_->DisableManualCompaction(); }
+
+int64_t Database::size_bytes() const {
+  uint64_t in_files = 0;
+  uint64_t in_memory = 0;
+  db_->GetAggregatedIntProperty(rocksdb::DB::Properties::kTotalSstFilesSize, &in_files);
+  db_->GetAggregatedIntProperty(rocksdb::DB::Properties::kCurSizeAllMemTables, &in_memory);
+  return static_cast<int64_t>(in_files + in_memory);
+}
+
+}  // namespace skiff

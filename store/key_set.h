@@ -1,0 +1,41 @@
+#pragma once
+
+#include <skiff/types.h>
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace skiff {
+
+// A union of key ranges. Ranges that touch are joined.
+class KeySet {
+ public:
+  void Add(const KeyRange& range);
+  void Merge(KeySet other);
+
+  bool Contains(std::string_view key) const;
+  // Whether every possible key of the range is in the set.
+  bool Covers(const KeyRange& range) const;
+
+ private:
+  void AddSpan(std::string first, std::string end);
+
+  // First key to end, disjoint. An empty end is no bound.
+  std::map<std::string, std::string, std::less<>> spans_;
+};
+
+// The range's exclusive upper bound, or the empty string if it has none.
+std::string UpperBound(const KeyRange& range);
+
+// Whether `key` is below such a bound.
+inline bool IsBelow(std::string_view key, std::string_view bound) {
+  return bound.empty() || key < bound;
+}
+
+// Whether one such bound is at least as high as another.
+inline bool Reaches(std::string_view bound, std::string_view other) {
+  return bound.empty() || (!other.empty() && bound >= other);
+}
+
+}  // namespace skiff

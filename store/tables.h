@@ -1,0 +1,47 @@
+// Ordered tables of bytes: all that the rest of the store knows of RocksDB.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+
+namespace skiff {
+
+enum class Table { kMeta, kKeys, kLog, kHistory, kLeases };
+inline constexpr int kTableCount = 5;
+
+// What a visitor wants next.
+enum class Then { kContinue, kStop };
+
+class Tables {
+ public:
+  using Visitor =
+      absl::FunctionRef<absl::StatusOr<Then>(std::string_view key, std::string_view value)>;
+
+  virtual ~Tables() = default;
+
+  // False if there is no such key.
+  virtual absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const = 0;
+
+  // Visits [from, to) in order. An empty `to` is no bound. The visitor must not write.
+  virtual absl::Status Scan(Table table, std::string_view from, std::string_view to,
+                            Visitor visit) const = 0;
+};
+
+// Writes not yet made. Reads see them on top of the database.
+class WriteBuffer : public Tables {
+ public:
+  virtual void Put(Table table, std::string_view key, std::string_view value) = 0;
+  virtual void Delete(Table table, std::string_view key) = 0;
+
+  // Rollback() undoes the writes since the last Mark().
+  virtual void Mark() = 0;
+  virtual void Rollback() = 0;
+
+  virtual bool empty() const = 0;
+  virtual int64_t size_bytes() const = 0;
+};
+
+}  // namespace skiff

@@ -1,0 +1,27 @@
+// The checks that need only the request, in the order in which etcd makes them.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/status.h>
+#include <skiff/requests.h>
+
+namespace skiff {
+
+// Deeper transactions are refused with kTooManyOps. Protobuf parsers stop near this depth too.
+inline constexpr int kMaxTxnDepth = 128;
+
+absl::Status Validate(const RangeRequest& request);
+absl::Status Validate(const PutRequest& request);
+absl::Status Validate(const DeleteRequest& request);
+absl::Status Validate(const TxnRequest& request, int max_ops);
+
+// Visits every operation in both branches at every depth, nested transactions included.
+void ForEachOp(const TxnRequest& txn, absl::FunctionRef<void(const Op&)> visit);
+
+// The request's size on the wire, to within a few bytes for each operation.
+int64_t SizeBytes(const RangeRequest& request);
+int64_t SizeBytes(const PutRequest& request);
+int64_t SizeBytes(const DeleteRequest& request);
+int64_t SizeBytes(const TxnRequest& request);
+
+}  // namespace skiff

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "store/count_cache.h"
+#include "store/format.h"
+#include "store/mutex.h"
+#include "store/reader.h"
+#include "store/tables.h"
+
+namespace skiff {
+
+// The store as one commit left it. It never changes, and any thread may read it.
+struct View {
+  Reader reader(Allowance allowance = {}) const { return {*tables, state, counts, allowance}; }
+
+  std::unique_ptr<Tables> tables;
+  StoreState state;
+  CountCache* counts = nullptr;
+};
+
+// Holds the newest durable view. Any thread may call.
+class LatestView {
+ public:
+  std::shared_ptr<const View> Get() const {
+    const MutexLock lock(mutex_);
+    return view_;
+  }
+
+  // Returns the old view, so that the caller can let it go outside its own locks.
+  std::shared_ptr<const View> Exchange(std::shared_ptr<const View> view) {
+    const MutexLock lock(mutex_);
+    return std::exchange(view_, std::move(view));
+  }
+
+ private:
+  mutable Mutex mutex_;
+  std::shared_ptr<const View> view_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace skiff

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/status.h>
+#include <skiff/types.h>
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace skiff {
+
+// Names a watch within its stream.
+using WatchId = int64_t;
+inline constexpr WatchId kNoWatch = -1;
+
+// Events are shared between all their watchers. One has its prev_kv if any of them asked for it.
+using SharedEvent = std::shared_ptr<const Event>;
+
+// One message of a watch stream.
+struct Notice {
+  enum class Kind {
+    kCreated,
+    kRefused,   // A creation failed, with `error`.
+    kEvents,    // Whole revisions, and with them everything up to `revision`.
+    kProgress,  // Everything up to `revision` has been delivered; with kNoWatch, to every watch.
+    kCanceled,
+    kCompacted,  // The watch has ended, since history now starts at `revision`.
+  };
+
+  Kind kind = Kind::kEvents;
+  WatchId watch = kNoWatch;
+  Revision revision{};
+  std::vector<SharedEvent> events{};
+  bool prev_kv = false;  // The watch asked for it.
+  absl::Status error{};
+  int64_t size_bytes = 0;
+};
+
+int64_t SizeBytes(const Event& event);
+
+// The notices that a stream's consumer has yet to take.
+class Outbox {
+ public:
+  // Events are added to their watch's waiting notice, up to this size, so that a consumer who is
+  // slower than the writers gets fewer and larger messages. Well below the 4 MiB that gRPC clients
+  // accept by default.
+  static constexpr int64_t kMaxMergedBytes = 512 << 10;
+
+  void Push(Notice notice);
+  std::optional<Notice> Pop();
+
+  bool empty() const { return notices_.empty(); }
+  int64_t size_bytes() const { return size_bytes_; }
+
+ private:
+  std::deque<Notice> notices_;
+  // For each watch, the waiting notice that may take more of its events.
+  absl::flat_hash_map<WatchId, Notice*> open_;
+  int64_t size_bytes_ = 0;
+};
+
+}  // namespace skiff
