@@ -114,6 +114,10 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   db_options.create_if_missing = mode == Mode::kCreate;
   db_options.create_missing_column_families = mode == Mode::kCreate;
 
+  if (mode == Mode::kOpen && db_options.env->FileExists(path / "CURRENT").IsNotFound()) {
+    return absl::DataLossError("corruption: there is no database in " + path.string());
+  }
+
   std::unique_ptr<Database> database(new Database);
   database->sync_ = options.sync;
   rocksdb::DB* db = nullptr;

@@ -80,10 +80,13 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
   filtered_blocks.partition_filters = true;
 
   // Only these two are asked for keys that may not be there.
-  rocksdb::ColumnFamilyOptions keys = FamilyOptions(filtered_blocks);
+  rocksdb::ColumnFamilyOptions leases = FamilyOptions(filtered_blocks);
+  // A new file that overlaps nothing would be moved to the last level as it is, and scans would
+  // step over its deletions for ever. A change of compression makes RocksDB rewrite it instead.
+  leases.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
+  rocksdb::ColumnFamilyOptions keys = leases;
   keys.memtable_whole_key_filtering = true;
   keys.memtable_prefix_bloom_size_ratio = 0.02;
-  const rocksdb::ColumnFamilyOptions leases = FamilyOptions(filtered_blocks);
 
   return {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(blocks)},
           {"keys", keys},

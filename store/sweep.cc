@@ -23,10 +23,18 @@ struct Passed {
   int64_t replaced_value_bytes;
 };
 
+void DropFromLog(WriteBuffer& buffer, StoreState& state, Position position, std::string_view key,
+                 int64_t value_bytes) {
+  buffer.Delete(Table::kLog, LogKey(position));
+  state.log_bytes -= LogBytes(key, value_bytes);
+}
+
+// Removes what no read at the change's revision or later needs.
 absl::Status DropReplaced(WriteBuffer& buffer, StoreState& state, const Passed& change) {
-  buffer.Delete(Table::kLog, LogKey(change.replaced));
+  if (change.replaced.revision < change.position.revision) {
+    DropFromLog(buffer, state, change.replaced, change.key, change.replaced_value_bytes);
+  }
   buffer.Delete(Table::kHistory, HistoryKey(change.key, change.position));
-  state.log_bytes -= LogBytes(change.key, change.replaced_value_bytes);
   if (!change.is_deletion) return absl::OkStatus();
 
   std::string bytes;
@@ -35,6 +43,14 @@ absl::Status DropReplaced(WriteBuffer& buffer, StoreState& state, const Passed& 
   SKIFF_ASSIGN(const Version newest, DecodeVersion(bytes));
   if (newest.position == change.position) buffer.Delete(Table::kKeys, change.key);
   return absl::OkStatus();
+}
+
+// Removes what only a watch from the change's own revision needs.
+void Trim(WriteBuffer& buffer, StoreState& state, const Passed& change) {
+  if (change.replaced.revision == change.position.revision) {
+    DropFromLog(buffer, state, change.replaced, change.key, change.replaced_value_bytes);
+  }
+  if (change.is_deletion) DropFromLog(buffer, state, change.position, change.key, 0);
 }
 
 }  // namespace
@@ -70,10 +86,7 @@ absl::Status SweepStep(WriteBuffer& buffer, StoreState& state) {
 
   for (const Passed& change : passed) {
     if (change.position >= state.swept) SKIFF_TRY(DropReplaced(buffer, state, change));
-    if (change.is_deletion && change.position.revision < floor) {
-      buffer.Delete(Table::kLog, LogKey(change.position));
-      state.log_bytes -= LogBytes(change.key, 0);
-    }
+    if (change.position.revision < floor) Trim(buffer, state, change);
   }
   state.swept = std::max(state.swept, end);
   state.trimmed = std::min(end, Position{floor});

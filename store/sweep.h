@@ -5,7 +5,8 @@
 //
 //   - A version replaced at or before F goes, from `log` and `history`.
 //   - A key whose deletion is at or before F leaves `keys`, unless it has been put since.
-//   - A deletion leaves `log` only if it is before F, since a watch may start at F itself.
+//   - No change of revision F leaves `log`, since a watch may start at F itself. So a deletion, or
+//     a version replaced within its own revision, goes only if it is before F.
 //
 // The last rule lags the others by a revision, hence two cursors. Both are saved with each step, so
 // a sweep resumes after a crash.
