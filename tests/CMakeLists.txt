@@ -17,5 +17,6 @@ function(skiff_test folder)
   endif()
 endfunction()
 
+skiff_test(store skiff_store RocksDB::rocksdb-shared)
 skiff_test(lease skiff_lease)
-skiff_test(raftless skiff_raftless)
+skiff_test(raftless skiff_raftless RocksDB::rocksdb-shared)

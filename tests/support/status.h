@@ -19,10 +19,15 @@ namespace skiff {
 #define EXPECT_CODE(expr, status_code) \
   EXPECT_EQ(::skiff::StatusOf(expr).code(), absl::StatusCode::status_code)
 
+// Ends the test with an exception unless the status is OK.
+inline void Must(const absl::Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+}
+
 // The value, or an exception that ends the test with the status as its message.
 template <typename T>
 T Must(absl::StatusOr<T> result) {
-  if (!result.ok()) throw std::runtime_error(result.status().ToString());
+  Must(result.status());
   return *std::move(result);
 }
 

@@ -1,0 +1,76 @@
+#include "fixture.h"
+
+#include <utility>
+
+#include "store/range.h"
+#include "store/txn.h"
+
+namespace skiff {
+
+void StoreFixture::Reopen() {
+  store_.reset();
+  store_ = Must(Store::Open(directory_.path(), {.sync = false}));
+}
+
+void StoreFixture::Commit(absl::FunctionRef<absl::Status(Batch&)> request) {
+  Batch batch = store_->NewBatch();
+  Must(batch.Apply([&] { return request(batch); }));
+  Must(store_->Commit(std::move(batch)));
+}
+
+Revision StoreFixture::Write(std::vector<Op> ops) {
+  Commit([&](Batch& batch) { return Execute(batch, TxnRequest{.then = std::move(ops)}).status(); });
+  return state().revision;
+}
+
+Revision StoreFixture::Put(std::string key, std::string value) {
+  return Write({PutRequest{std::move(key), std::move(value)}});
+}
+
+Revision StoreFixture::Fill(const std::string& prefix, int count, const std::string& value) {
+  std::vector<Op> puts(count);
+  for (int i = 0; i < count; ++i) puts[i] = PutRequest{Key(prefix, i), value};
+  return Write(std::move(puts));
+}
+
+Revision StoreFixture::Delete(KeyRange keys) { return Write({DeleteRequest{std::move(keys)}}); }
+
+void StoreFixture::Compact(Revision floor) {
+  Commit([&](Batch& batch) { return batch.Compact(floor); });
+}
+
+bool StoreFixture::SweepOnce() {
+  bool done = false;
+  Commit([&](Batch& batch) {
+    done = Must(batch.Sweep());
+    return absl::OkStatus();
+  });
+  return done;
+}
+
+void StoreFixture::Sweep() {
+  while (!SweepOnce()) {
+  }
+}
+
+absl::StatusOr<RangeResponse> StoreFixture::Range(const RangeRequest& request,
+                                                  Allowance allowance) const {
+  const std::shared_ptr<const View> view = store_->view();
+  Reader reader = view->reader(allowance);
+  return ExecuteRange(reader, request);
+}
+
+int64_t StoreFixture::CountEntries(Table table) const {
+  int64_t count = 0;
+  Must(store_->view()->tables->Scan(table, "", "", [&](std::string_view, std::string_view) {
+    ++count;
+    return Then::kContinue;
+  }));
+  return count;
+}
+
+std::string StoreFixture::Key(const std::string& prefix, int number) {
+  return prefix + std::to_string(1'000'000 + number);
+}
+
+}  // namespace skiff
