@@ -1,6 +1,7 @@
 skiff_library(skiff_lease
   clock.cc
   lease.cc
+  lessor.cc
   machine_keys.cc
   machine_lease_manager.cc
   machine_lease_store.cc
