@@ -1,5 +1,19 @@
 skiff_library(skiff_raftless
   admission_controller.cc
   ageing_queue.cc
+  committer.cc
+  compactor.cc
+  engine.cc
+  keys.cc
+  lease_timekeeper.cc
+  leases.cc
+  local_node.cc
+  local_watcher.cc
+  membership.cc
+  meter.cc
+  pipeline.cc
+  server_time.cc
+  watches.cc
+  workers.cc
 )
-target_link_libraries(skiff_raftless PUBLIC skiff_lease)
+target_link_libraries(skiff_raftless PUBLIC skiff_lease skiff_store)

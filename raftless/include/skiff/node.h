@@ -22,6 +22,10 @@ class Node : public Kv {
   // the store is damaged.
   static absl::StatusOr<std::unique_ptr<Node>> Open(const std::filesystem::path& directory,
                                                     const NodeOptions& options = {});
+
+ private:
+  friend class LocalNode;
+  Node() = default;
 };
 
 }  // namespace skiff

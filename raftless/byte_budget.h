@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+namespace skiff {
+
+// Counts the memory held by requests under way and replies not yet sent. Any thread may call.
+class ByteBudget {
+ public:
+  struct Refund {
+    int64_t bytes;
+    void operator()(ByteBudget* budget) const { budget->used_bytes_ -= bytes; }
+  };
+  // Counts against the budget until it is destroyed, which must be before the budget is.
+  using Charge = std::unique_ptr<ByteBudget, Refund>;
+
+  explicit ByteBudget(int64_t limit_bytes) : limit_bytes_(limit_bytes) {}
+
+  // Never refuses: the memory is in use already.
+  Charge Add(int64_t bytes) {
+    used_bytes_ += bytes;
+    return Charge(this, Refund{bytes});
+  }
+
+  int64_t used_bytes() const { return used_bytes_; }
+  int64_t limit_bytes() const { return limit_bytes_; }
+
+ private:
+  const int64_t limit_bytes_;
+  std::atomic<int64_t> used_bytes_ = 0;
+};
+
+}  // namespace skiff

@@ -1,0 +1,85 @@
+#include "raftless/committer.h"
+
+#include <skiff/error.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "raftless/log.h"
+#include "raftless/workers.h"
+
+namespace skiff {
+namespace {
+
+// A batch closes on reaching either. Larger ones would save few syncs, and hold up urgent jobs.
+constexpr size_t kMaxBatchJobs = 1024;
+constexpr int64_t kMaxBatchBytes = 4 << 20;
+
+}  // namespace
+
+Committer::Committer(Store& store, const NodeOptions& options)
+    : store_(store), options_(options), thread_(&Committer::Work, this) {}
+
+void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {
+  {
+    const MutexLock lock(mutex_);
+    if (!stopped_) (urgency == Urgency::kUrgent ? urgent_ : normal_).push_back(std::move(job));
+  }
+  if (job != nullptr) return job->Finish(MakeError(Error::kStopped));
+  submitted_.NotifyOne();
+}
+
+void Committer::Stop() {
+  {
+    const MutexLock lock(mutex_);
+    stopped_ = true;
+  }
+  submitted_.NotifyOne();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Committer::Work() {
+  NameThisThread("skiff-commit");
+  Queue jobs;
+  while (Collect(jobs)) CommitSome(jobs);
+}
+
+bool Committer::Collect(Queue& jobs) {
+  const MutexLock lock(mutex_);
+  while (jobs.empty() && normal_.empty() && urgent_.empty()) {
+    if (stopped_) return false;
+    submitted_.Wait(mutex_);
+  }
+  std::ranges::move(normal_, std::back_inserter(jobs));
+  normal_.clear();
+  // At most half a batch, so that a flood of urgent jobs cannot shut out the rest.
+  const auto last = urgent_.begin() + std::min(urgent_.size(), kMaxBatchJobs / 2);
+  std::move(std::reverse_iterator(last), urgent_.rend(), std::front_inserter(jobs));
+  urgent_.erase(urgent_.begin(), last);
+  return true;
+}
+
+void Committer::CommitSome(Queue& jobs) {
+  Batch batch = store_.NewBatch();
+  std::vector<absl::Status> outcomes;
+  for (const JobPtr<Batch>& job : jobs) {
+    outcomes.push_back(batch.Apply([&] { return job->Run(batch); }));
+    if (outcomes.size() == kMaxBatchJobs || batch.size_bytes() >= kMaxBatchBytes) break;
+  }
+
+  const absl::Status committed = store_.Commit(std::move(batch));
+  if (!committed.ok() && !std::exchange(failing_, true)) {
+    Log(options_, LogLevel::kError, std::string(committed.message()));
+  }
+
+  for (absl::Status& outcome : outcomes) {
+    const JobPtr<Batch> job = std::move(jobs.front());
+    jobs.pop_front();
+    job->permit.Release();  // A caller who hears back can count on its permit being free.
+    job->Finish(committed.ok() ? std::move(outcome) : committed);
+  }
+}
+
+}  // namespace skiff

@@ -1,0 +1,66 @@
+// Orders all writes. It stands where Raft does in etcd.
+//
+// One thread takes the jobs that are waiting and runs them in turn on one batch, so each sees those
+// before it. It syncs the batch once, publishes it, and only then finishes the jobs, in order. Say
+// a put arrives at an idle node, and a second put and a compare-and-swap arrive during its sync:
+//
+//   batch 1   put -> revision 2                            sync, publish, reply
+//   batch 2   put -> revision 3, swap fails on seeing 3    sync, publish, reply to both
+//
+// The swap wrote nothing, yet it waits for the sync too: its failure reveals revision 3, which a
+// crash could still take back. For the same reason, a failed sync fails every job of its batch.
+//
+// A lone writer waits for nobody, and the busier the node, the more writers share each sync.
+// Letting each caller write to RocksDB would share syncs too, but not without either showing
+// unsynced writes to the next transaction's comparisons, or holding a lock across every sync.
+#pragma once
+
+#include <skiff/node_options.h>
+
+#include <deque>
+#include <thread>
+
+#include "raftless/job.h"
+#include "store/mutex.h"
+#include "store/store.h"
+
+namespace skiff {
+
+// Any thread may call.
+class Committer {
+ public:
+  enum class Urgency { kNormal, kUrgent };
+
+  Committer(Store& store, const NodeOptions& options);
+  ~Committer() { Stop(); }
+
+  // Urgent jobs go ahead of the normal ones that are still waiting. After Stop(), the job fails
+  // with kStopped.
+  void Submit(JobPtr<Batch> job, Urgency urgency = Urgency::kNormal);
+
+  // Waits for the jobs submitted so far.
+  void Stop();
+
+ private:
+  using Queue = std::deque<JobPtr<Batch>>;
+
+  void Work();
+  // Adds the submitted jobs to `jobs`, waiting if there are none at all. False once stopped and
+  // idle.
+  bool Collect(Queue& jobs);
+  // Commits as many jobs from the front as make one batch.
+  void CommitSome(Queue& jobs);
+
+  Store& store_;
+  const NodeOptions& options_;
+  bool failing_ = false;  // The last write failed, and has been logged.
+
+  Mutex mutex_;
+  CondVar submitted_;
+  Queue normal_ ABSL_GUARDED_BY(mutex_);
+  Queue urgent_ ABSL_GUARDED_BY(mutex_);
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  std::thread thread_;
+};
+
+}  // namespace skiff

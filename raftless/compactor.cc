@@ -1,0 +1,85 @@
+#include "raftless/compactor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "store/status_macros.h"
+#include "store/sweep.h"
+
+namespace skiff {
+namespace {
+
+// Less than this is not worth rewriting any file for.
+constexpr int64_t kMinReclaimBytes = 256 << 10;
+
+}  // namespace
+
+void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revision> done) {
+  pipeline_.Write(
+      caller, {Lane::kWrites},
+      [floor = request.revision](Batch& batch) -> absl::StatusOr<Revision> {
+        SKIFF_TRY(batch.Compact(floor));
+        return batch.revision();
+      },
+      [this, request, done = std::move(done)](absl::StatusOr<Revision> newest) mutable {
+        if (newest.ok() && request.physical) return StartSweep(std::move(done));
+        if (newest.ok()) StartSweep(nullptr);
+        done(std::move(newest));
+      });
+}
+
+void Compactor::Tick() {
+  if (!IsSwept(store_.view()->state)) StartSweep(nullptr);
+}
+
+void Compactor::StartSweep(Done<Revision> swept) {
+  {
+    const MutexLock lock(mutex_);
+    if (swept) waiting_.push_back(std::move(swept));
+    if (std::exchange(sweeping_, true)) return;
+  }
+  SweepOnce();
+}
+
+void Compactor::SweepOnce() {
+  pipeline_.WriteChore(
+      [](Batch& batch) -> absl::StatusOr<Step> {
+        const int64_t before = batch.state().log_bytes;
+        SKIFF_ASSIGN(const bool finished, batch.Sweep());
+        return Step{finished, before - batch.state().log_bytes, batch.state()};
+      },
+      [this](const absl::StatusOr<Step>& step) { OnStep(step); });
+}
+
+void Compactor::OnStep(const absl::StatusOr<Step>& step) {
+  const bool over = !step.ok() || step->finished;
+  std::vector<Done<Revision>> waiting;
+  {
+    const MutexLock lock(mutex_);
+    if (step.ok()) dead_bytes_ += step->swept_bytes;
+    if (step.ok() && step->finished) MaybeReclaimSpace(step->state.log_bytes);
+    if (over) waiting.swap(waiting_);
+    sweeping_ = !over;
+  }
+  if (!over) return SweepOnce();
+  for (Done<Revision>& done : waiting) {
+    step.ok() ? done(step->state.revision) : done(step.status());
+  }
+}
+
+void Compactor::MaybeReclaimSpace(int64_t kept_bytes) {
+  // RocksDB drops dead entries only as new writes push it to, and there may be none. A rewrite
+  // costs what is kept, so waiting until a third is dead keeps its cost in proportion to what was
+  // removed.
+  if (dead_bytes_ < std::max(kMinReclaimBytes, kept_bytes / 2) || rewriter_.backlog() > 0) return;
+  dead_bytes_ = 0;
+  // If the disk is at fault, the next write reports it.
+  rewriter_.Post([this] { store_.database().Rewrite().IgnoreError(); });
+}
+
+void Compactor::Close() {
+  store_.database().StopRewriting();
+  rewriter_.Stop();
+}
+
+}  // namespace skiff

@@ -1,0 +1,89 @@
+#include "raftless/engine.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "raftless/log.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+absl::Status Validate(const NodeOptions& options) {
+  const std::pair<const char*, int64_t> positives[] = {
+      {"cache_bytes", options.cache_bytes},
+      {"max_request_bytes", options.max_request_bytes},
+      {"max_txn_ops", options.max_txn_ops},
+      {"min_lease_ttl", options.min_lease_ttl.count()},
+      {"watch_progress_interval", options.watch_progress_interval.count()},
+  };
+  for (const auto& [name, value] : positives) {
+    if (value <= 0) return absl::InvalidArgumentError(absl::StrCat(name, " must be positive"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Engine::Parts::Parts(const NodeOptions& given)
+    : options(given),
+      clock(given.clock != nullptr ? *given.clock : Clock::System()),
+      running_clock(Clock::System()),
+      // A test that moves its clock means the time to count.
+      lease_clock(given.clock != nullptr ? *given.clock : running_clock) {}
+
+absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path& directory,
+                                                     const NodeOptions& options,
+                                                     rocksdb::Env* env) {
+  SKIFF_TRY(Validate(options));
+  auto parts = std::make_unique<Parts>(options);
+  SKIFF_ASSIGN(parts->meter, Meter::Create(options.admission, parts->clock));
+  SKIFF_ASSIGN(parts->store,
+               Store::Open(directory, {.cache_bytes = options.cache_bytes, .env = env}));
+  SKIFF_ASSIGN(parts->time_ceiling, ServerTime::LoadCeiling(*parts->store));
+  SKIFF_ASSIGN(parts->timekeeper, LeaseTimekeeper::Recover(*parts->store, parts->lease_clock));
+  return std::shared_ptr<Engine>(new Engine(std::move(parts)));
+}
+
+Engine::Engine(std::unique_ptr<Parts> parts)
+    : parts_(std::move(parts)),
+      pipeline_(store(), meter(), options()),
+      keys_(pipeline_, options()),
+      watches_(pipeline_, store().feed()),
+      leases_(pipeline_, *parts_->timekeeper, ticker_, options()),
+      compactor_(pipeline_, store()),
+      time_(pipeline_, parts_->clock, parts_->time_ceiling),
+      progress_reported_(parts_->clock.Now()) {
+  ticker_.Start([this] { return Tick(); });
+}
+
+Clock::Duration Engine::Tick() {
+  meter().Tick();
+  parts_->timekeeper->Tick(pipeline_);
+  compactor_.Tick();
+  const Clock::Instant now = parts_->clock.Now();
+  if (std::chrono::floor<std::chrono::milliseconds>(now - progress_reported_) >=
+      options().watch_progress_interval) {
+    progress_reported_ = now;
+    store().feed()->ReportProgress();
+  }
+  return std::min<Clock::Duration>(leases_.Expire(), RunningClock::kHeartbeat);
+}
+
+void Engine::Close() {
+  if (parts_->store == nullptr) return;
+  ticker_.Stop();
+  pipeline_.Close();
+  compactor_.Close();
+  absl::Status saved = parts_->timekeeper->SaveDeadlines();
+  saved.Update(time_.Save(store()));
+  if (!saved.ok()) {
+    Log(options(), LogLevel::kWarning,
+        absl::StrCat("leases may last longer after this stop: ", saved.message()));
+  }
+  parts_->store.reset();
+}
+
+}  // namespace skiff

@@ -1,0 +1,80 @@
+// The inside of a Node, and the one way in: the library and the server both call it. A request is
+// validated, admitted and executed, and its outcome goes to a callback, so a request that waits
+// holds no thread.
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/node_options.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "lease/running_clock.h"
+#include "raftless/compactor.h"
+#include "raftless/keys.h"
+#include "raftless/lease_timekeeper.h"
+#include "raftless/leases.h"
+#include "raftless/meter.h"
+#include "raftless/pipeline.h"
+#include "raftless/server_time.h"
+#include "raftless/ticker.h"
+#include "raftless/watches.h"
+#include "store/store.h"
+
+namespace skiff {
+
+class Engine {
+ public:
+  // `env`, if given, stands in for the machine's file system.
+  static absl::StatusOr<std::shared_ptr<Engine>> Open(const std::filesystem::path& directory,
+                                                      const NodeOptions& options,
+                                                      rocksdb::Env* env = nullptr);
+  ~Engine() { Close(); }
+
+  // Finishes the requests under way, and frees every thread and file. Later requests fail with
+  // kStopped. No thread may be in a call meanwhile, except to Watches::CatchUp().
+  void Close();
+
+  Keys& keys() { return keys_; }
+  Watches& watches() { return watches_; }
+  Leases& leases() { return leases_; }
+  Compactor& compactor() { return compactor_; }
+  ServerTime& time() { return time_; }
+
+  Pipeline& pipeline() { return pipeline_; }
+  Meter& meter() { return *parts_->meter; }
+  Store& store() { return *parts_->store; }
+  const NodeOptions& options() const { return parts_->options; }
+
+ private:
+  // What can fail to open.
+  struct Parts {
+    explicit Parts(const NodeOptions& given);
+
+    const NodeOptions options;
+    const Clock& clock;
+    RunningClock running_clock;
+    const Clock& lease_clock;
+    std::unique_ptr<Meter> meter;
+    std::unique_ptr<Store> store;
+    std::unique_ptr<LeaseTimekeeper> timekeeper;
+    Timestamp time_ceiling;
+  };
+
+  explicit Engine(std::unique_ptr<Parts> parts);
+
+  // Does what is due, and returns how long until more may be.
+  Clock::Duration Tick();
+
+  const std::unique_ptr<Parts> parts_;
+  Ticker ticker_;
+  Pipeline pipeline_;
+  Keys keys_;
+  Watches watches_;
+  Leases leases_;
+  Compactor compactor_;
+  ServerTime time_;
+  Clock::Instant progress_reported_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,105 @@
+#include "raftless/keys.h"
+
+#include <absl/strings/str_cat.h>
+#include <skiff/error.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "lease/machine_keys.h"
+#include "store/range.h"
+#include "store/txn.h"
+#include "store/validate.h"
+
+namespace skiff {
+namespace {
+
+// Far above what the machine-id store sends, and too small to carry bulk data past the budgets.
+constexpr int64_t kMaxLivenessBytes = 16 << 10;
+
+bool OnlyMachineIds(const KeyRange& keys) {
+  return keys.key.starts_with(MachineKeys::kRoot) &&
+         (keys.is_single() || keys.end.starts_with(MachineKeys::kRoot));
+}
+bool OnlyMachineIds(const RangeRequest& request) { return OnlyMachineIds(request.keys); }
+bool OnlyMachineIds(const DeleteRequest& request) { return OnlyMachineIds(request.keys); }
+bool OnlyMachineIds(const PutRequest& request) {
+  return request.key.starts_with(MachineKeys::kRoot);
+}
+bool OnlyMachineIds(std::monostate) { return false; }
+
+bool OnlyMachineIds(const TxnRequest& txn) {
+  const auto compare = [](const Compare& compare) { return OnlyMachineIds(compare.keys); };
+  const auto op = [](const Op& op) {
+    return std::visit([](const auto& request) { return OnlyMachineIds(request); }, op);
+  };
+  return std::ranges::all_of(txn.when, compare) && std::ranges::all_of(txn.then, op) &&
+         std::ranges::all_of(txn.otherwise, op);
+}
+
+// Machine ids are ordinary keys, but losing one stops its holder, so they do not queue behind data.
+template <typename Request>
+Demand DemandOf(const Request& request, Lane usual) {
+  const int64_t bytes = SizeBytes(request);
+  return {bytes <= kMaxLivenessBytes && OnlyMachineIds(request) ? Lane::kLiveness : usual, bytes};
+}
+
+bool IsReadOnly(const TxnRequest& txn) {
+  bool writes = false;
+  ForEachOp(txn, [&](const Op& op) {
+    writes |= std::holds_alternative<PutRequest>(op) || std::holds_alternative<DeleteRequest>(op);
+  });
+  return !writes;
+}
+
+}  // namespace
+
+template <typename Request, typename Response>
+void Keys::Write(const Caller& caller, Request request, Done<Response> done) {
+  const Demand demand = DemandOf(request, Lane::kWrites);
+  if (demand.bytes > options_.max_request_bytes) {
+    return done(MakeError(Error::kRequestTooLarge,
+                          absl::StrCat("the limit is ", options_.max_request_bytes, " bytes")));
+  }
+  pipeline_.Write(
+      caller, demand,
+      [request = std::move(request)](Batch& batch) mutable {
+        return Execute(batch, std::move(request));
+      },
+      std::move(done));
+}
+
+void Keys::Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done) {
+  if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
+  const Demand demand = DemandOf(request, Lane::kReads);
+  pipeline_.Read(
+      caller, demand,
+      [request = std::move(request)](Reader& reader) { return ExecuteRange(reader, request); },
+      std::move(done));
+}
+
+void Keys::Put(const Caller& caller, PutRequest request, Done<PutResponse> done) {
+  if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
+  Write(caller, std::move(request), std::move(done));
+}
+
+void Keys::Delete(const Caller& caller, DeleteRequest request, Done<DeleteResponse> done) {
+  if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
+  Write(caller, std::move(request), std::move(done));
+}
+
+void Keys::Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done) {
+  if (absl::Status valid = Validate(request, options_.max_txn_ops); !valid.ok()) {
+    return done(std::move(valid));
+  }
+  if (!IsReadOnly(request)) return Write(caller, std::move(request), std::move(done));
+  const Demand demand = DemandOf(request, Lane::kReads);
+  pipeline_.Read(
+      caller, demand,
+      [request = std::move(request)](Reader& reader) mutable {
+        return ExecuteReadOnly(reader, request);
+      },
+      std::move(done));
+}
+
+}  // namespace skiff

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <skiff/node_options.h>
+#include <skiff/requests.h>
+
+#include "raftless/caller.h"
+#include "raftless/pipeline.h"
+
+namespace skiff {
+
+// Requests for keys. <skiff/kv.h> has their contract. Any thread may call.
+class Keys {
+ public:
+  Keys(Pipeline& pipeline, const NodeOptions& options) : pipeline_(pipeline), options_(options) {}
+
+  void Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done);
+  void Put(const Caller& caller, PutRequest request, Done<PutResponse> done);
+  void Delete(const Caller& caller, DeleteRequest request, Done<DeleteResponse> done);
+  void Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done);
+
+ private:
+  template <typename Request, typename Response>
+  void Write(const Caller& caller, Request request, Done<Response> done);
+
+  Pipeline& pipeline_;
+  const NodeOptions& options_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/kv.h>
+
+#include <memory>
+
+#include "raftless/caller.h"
+
+namespace skiff {
+
+class Engine;
+
+// Kv::Watch() for an engine in this process.
+absl::StatusOr<std::unique_ptr<Watcher>> WatchLocally(std::shared_ptr<Engine> engine,
+                                                      const Caller& caller, WatchRequest request);
+
+}  // namespace skiff

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <skiff/node_options.h>
+
+#include <atomic>
+#include <utility>
+
+#include "raftless/caller.h"
+#include "raftless/committer.h"
+#include "raftless/job.h"
+#include "raftless/meter.h"
+#include "raftless/workers.h"
+#include "store/store.h"
+
+namespace skiff {
+
+// What a request asks of the meter.
+struct Demand {
+  Lane lane;
+  int64_t bytes = 0;  // The request's own size.
+};
+
+// Admits requests and runs them against the store. Any thread may call.
+class Pipeline {
+ public:
+  Pipeline(Store& store, Meter& meter, const NodeOptions& options);
+
+  // Runs `work`, which takes a Reader& and returns a StatusOr, on the newest durable state. A small
+  // read is over before this returns. One that outgrows its allowance starts again as a scan.
+  template <typename Work, typename Receiver>
+  void Read(const Caller& caller, Demand demand, Work work, Receiver done) {
+    AdmitRead(caller, demand, MakeJob<Reader>(std::move(work), std::move(done)));
+  }
+
+  // Runs `work`, which takes a Batch& and returns a StatusOr, and syncs its writes. The `done` of
+  // every write that ran is called on one thread, in the order in which they ran.
+  template <typename Work, typename Receiver>
+  void Write(const Caller& caller, Demand demand, Work work, Receiver done) {
+    AdmitWrite(caller, demand, MakeJob<Batch>(std::move(work), std::move(done)));
+  }
+
+  // Write() for the node's own chores, which come one at a time and take no permit.
+  template <typename Work, typename Receiver>
+  void WriteChore(Work work, Receiver done) {
+    committer_.Submit(MakeJob<Batch>(std::move(work), std::move(done)));
+  }
+
+  // Fails the requests that have not started with kStopped, and waits for the rest.
+  void Close();
+
+ private:
+  void AdmitRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
+  void RunRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
+  void AdmitWrite(const Caller& caller, Demand demand, JobPtr<Batch> job);
+
+  Store& store_;
+  Meter& meter_;
+  std::atomic<bool> closed_ = false;
+  Committer committer_;
+  Workers scanners_;
+  Workers readers_;  // For the small reads that had to wait.
+};
+
+}  // namespace skiff

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <skiff/clock.h>
+#include <skiff/requests.h>
+
+#include <atomic>
+
+#include "raftless/caller.h"
+#include "raftless/pipeline.h"
+#include "store/store.h"
+
+namespace skiff {
+
+// Calendar time that never goes back. It reads the wall clock once, at the start, and runs on the
+// monotonic clock from there. It tells no time above a ceiling on disk, and a restart begins at
+// that ceiling or later. The ceiling is raised on demand, so an idle node writes nothing.
+class ServerTime {
+ public:
+  static absl::StatusOr<Timestamp> LoadCeiling(const Store& store);
+
+  ServerTime(Pipeline& pipeline, const Clock& clock, Timestamp ceiling);
+
+  // Any thread may call.
+  void Tell(const Caller& caller, Done<TimeResponse> done);
+
+  // Lowers the ceiling to the present, so that the next start does not run ahead. Call it last.
+  absl::Status Save(Store& store) const;
+
+ private:
+  Timestamp Now() const;
+
+  Pipeline& pipeline_;
+  const Clock& clock_;
+  const Clock::Instant started_;
+  const Timestamp time_at_start_;
+  std::atomic<Timestamp> ceiling_;
+};
+
+}  // namespace skiff
