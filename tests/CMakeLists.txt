@@ -18,5 +18,5 @@ function(skiff_test folder)
 endfunction()
 
 skiff_test(store skiff_store RocksDB::rocksdb-shared)
-skiff_test(lease skiff_lease)
+skiff_test(lease skiff_raftless)
 skiff_test(raftless skiff_raftless RocksDB::rocksdb-shared)
