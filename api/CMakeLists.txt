@@ -3,5 +3,30 @@ add_subdirectory(proto)
 # The client's side of the wire, without RocksDB.
 skiff_library(skiff_client
   channel.cc
+  errors.cc
+  url.cc
 )
 target_link_libraries(skiff_client PUBLIC skiff_base skiff_proto PRIVATE gRPC::grpc++)
+
+find_package(OpenSSL REQUIRED)
+
+skiff_library(skiff_server
+  acceptor.cc
+  backend.cc
+  cluster_service.cc
+  grpc_calls.cc
+  grpc_loop.cc
+  grpc_transport.cc
+  kv_service.cc
+  kv_wire.cc
+  lease_service.cc
+  listener.cc
+  maintenance_service.cc
+  method.cc
+  server.cc
+  services.cc
+  watch_service.cc
+)
+target_link_libraries(skiff_server
+  PUBLIC skiff_raftless
+  PRIVATE skiff_client gRPC::grpc++ OpenSSL::Crypto)

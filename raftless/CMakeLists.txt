@@ -9,6 +9,7 @@ skiff_library(skiff_raftless
   leases.cc
   local_node.cc
   local_watcher.cc
+  maintenance.cc
   membership.cc
   meter.cc
   pipeline.cc

@@ -54,6 +54,7 @@ Engine::Engine(std::unique_ptr<Parts> parts)
       watches_(pipeline_, store().feed()),
       leases_(pipeline_, *parts_->timekeeper, ticker_, options()),
       compactor_(pipeline_, store()),
+      maintenance_(pipeline_, store()),
       time_(pipeline_, parts_->clock, parts_->time_ceiling),
       progress_reported_(parts_->clock.Now()) {
   ticker_.Start([this] { return Tick(); });

@@ -14,6 +14,7 @@
 #include "raftless/keys.h"
 #include "raftless/lease_timekeeper.h"
 #include "raftless/leases.h"
+#include "raftless/maintenance.h"
 #include "raftless/meter.h"
 #include "raftless/pipeline.h"
 #include "raftless/server_time.h"
@@ -39,6 +40,7 @@ class Engine {
   Watches& watches() { return watches_; }
   Leases& leases() { return leases_; }
   Compactor& compactor() { return compactor_; }
+  Maintenance& maintenance() { return maintenance_; }
   ServerTime& time() { return time_; }
 
   Pipeline& pipeline() { return pipeline_; }
@@ -73,6 +75,7 @@ class Engine {
   Watches watches_;
   Leases leases_;
   Compactor compactor_;
+  Maintenance maintenance_;
   ServerTime time_;
   Clock::Instant progress_reported_;
 };

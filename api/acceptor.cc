@@ -1,0 +1,61 @@
+#include "api/acceptor.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "raftless/workers.h"
+
+namespace skiff {
+
+absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Start(std::vector<Listener> listeners,
+                                                          Receiver receiver) {
+  Socket stop(eventfd(0, EFD_CLOEXEC));
+  if (!stop.is_open()) return absl::ResourceExhaustedError(std::generic_category().message(errno));
+  return std::unique_ptr<Acceptor>(
+      new Acceptor(std::move(listeners), std::move(receiver), std::move(stop)));
+}
+
+Acceptor::Acceptor(std::vector<Listener> listeners, Receiver receiver, Socket stop)
+    : listeners_(std::move(listeners)),
+      receiver_(std::move(receiver)),
+      stop_(std::move(stop)),
+      thread_(&Acceptor::Run, this) {}
+
+Acceptor::~Acceptor() {
+  eventfd_write(stop_.fd(), 1);
+  thread_.join();
+}
+
+void Acceptor::Run() {
+  NameThisThread("skiff-accept");
+  std::vector<pollfd> watched;
+  watched.reserve(listeners_.size() + 1);
+  for (const Listener& listener : listeners_) watched.push_back({listener.socket.fd(), POLLIN});
+  pollfd& stop = watched.emplace_back(pollfd{stop_.fd(), POLLIN});
+
+  while (stop.revents == 0) {
+    if (poll(watched.data(), watched.size(), -1) < 0) continue;
+    for (size_t i = 0; i < listeners_.size(); ++i) {
+      // A listener stays readable while we cannot accept, so pause rather than spin.
+      if (watched[i].revents != 0 && !AcceptOne(listeners_[i])) poll(&stop, 1, /*timeout=*/50);
+    }
+  }
+}
+
+bool Acceptor::AcceptOne(const Listener& listener) {
+  Socket connection(accept4(listener.socket.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!connection.is_open()) return errno == EAGAIN || errno == EINTR || errno == ECONNABORTED;
+  const int on = 1;
+  setsockopt(connection.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  receiver_(listener, std::move(connection));
+  return true;
+}
+
+}  // namespace skiff

@@ -1,0 +1,230 @@
+#include "api/grpc_calls.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
+#include <grpcpp/support/async_unary_call.h>
+#include <skiff/error.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "api/backend.h"
+#include "api/errors.h"
+#include "api/grpc_bytes.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+absl::StatusOr<Caller> CallerOf(const grpc::ServerContext& context) {
+  Caller caller;
+  const auto& metadata = context.client_metadata();
+  if (const auto it = metadata.find("skiff-priority"); it != metadata.end()) {
+    constexpr int kMost = AdmissionController::kMaxPriority;
+    if (!absl::SimpleAtoi({it->second.data(), it->second.size()}, &caller.priority) ||
+        caller.priority < -kMost || caller.priority > kMost) {
+      return absl::InvalidArgumentError("skiff-priority must be a whole number from -1024 to 1024");
+    }
+  }
+  return caller;
+}
+
+}  // namespace
+
+GrpcServices::UnaryService::UnaryService(const Methods& methods) {
+  for (int index = 0; const Method& method : methods) {
+    AddMethod(new grpc::internal::RpcServiceMethod(
+        method.path.c_str(), grpc::internal::RpcMethod::NORMAL_RPC, /*handler=*/nullptr));
+    MarkMethodRaw(index++);
+  }
+}
+
+GrpcServices::GrpcServices(const Methods& all) {
+  for (const Method& method : all)
+    (method.unary ? unary_methods : stream_methods).push_back(method);
+  unary = std::make_unique<UnaryService>(unary_methods);
+}
+
+class GrpcCalls::UnaryCall final : private Tag {
+ public:
+  static void Await(GrpcCalls& calls, int index) {
+    grpc::ServerCompletionQueue* queue = calls.loop_->queue();
+    if (queue == nullptr) return;
+    auto* call = new UnaryCall(calls, index);
+    calls.services_.unary->RequestAsyncUnary(index, &call->context_, &call->request_,
+                                             &call->writer_, queue, queue, static_cast<Tag*>(call));
+  }
+
+ private:
+  UnaryCall(GrpcCalls& calls, int index) : calls_(calls), index_(index) {}
+
+  // Runs twice: when the call arrives, and when its reply is out.
+  void Complete(bool ok) override {
+    if (!ok || std::exchange(arrived_, true)) return delete this;
+    Await(calls_, index_);
+    if (calls_.draining_) return Send(MakeError(Error::kStopped));
+    const absl::StatusOr<Caller> caller = CallerOf(context_);
+    if (!caller.ok()) return Send(caller.status());
+    calls_.services_.unary_methods[index_].unary(
+        calls_.backend_, *caller, FlatBytes(request_).view(),
+        [this](absl::StatusOr<std::string> reply) { OnReply(std::move(reply)); });
+  }
+
+  // On any thread.
+  void OnReply(absl::StatusOr<std::string> reply) {
+    if (reply.ok()) unsent_ = calls_.backend_.engine->meter().memory().Add(std::ssize(*reply));
+    if (calls_.loop_->IsCurrent()) return Send(std::move(reply));
+    // The server may be gone before Post() returns, so hold on to the loop.
+    const std::shared_ptr<GrpcLoop> loop = calls_.loop_;
+    loop->Post([this, reply = std::move(reply)]() mutable { Send(std::move(reply)); });
+  }
+
+  void Send(absl::StatusOr<std::string> reply) {
+    if (reply.ok()) {
+      writer_.Finish(ToBuffer(*std::move(reply)), grpc::Status::OK, static_cast<Tag*>(this));
+    } else {
+      writer_.FinishWithError(ToGrpc(ToWire(reply.status())), static_cast<Tag*>(this));
+    }
+  }
+
+  GrpcCalls& calls_;
+  const int index_;
+  grpc::ServerContext context_;
+  grpc::ByteBuffer request_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer_{&context_};
+  ByteBudget::Charge unsent_;
+  bool arrived_ = false;
+};
+
+class GrpcCalls::StreamCall final : public Stream {
+ public:
+  static void Await(GrpcCalls& calls) {
+    grpc::ServerCompletionQueue* queue = calls.loop_->queue();
+    if (queue == nullptr) return;
+    auto* call = new StreamCall(calls);
+    call->context_.AsyncNotifyWhenDone(call->done_.get());
+    calls.services_.generic.RequestCall(&call->context_, &call->stream_, queue, queue,
+                                        call->arrived_.get());
+  }
+
+  const Caller& caller() const override { return caller_; }
+  std::shared_ptr<Executor> executor() const override { return calls_.loop_; }
+
+  void Read() override {
+    if (ended_) return;
+    ++pending_;
+    stream_.Read(&incoming_, read_.get());
+  }
+
+  void Write(std::string message, Next next) override {
+    if (ended_) return;
+    ++pending_;
+    unsent_ = calls_.backend_.engine->meter().memory().Add(std::ssize(message));
+    grpc::WriteOptions options;
+    if (next == Next::kFollows) options.set_buffer_hint();
+    stream_.Write(ToBuffer(std::move(message)), options, written_.get());
+  }
+
+  void Finish(absl::Status status) override {
+    if (std::exchange(ended_, true)) return;
+    handler_.reset();  // Whoever is running it holds it until they are through.
+    status_ = std::move(status);
+    if (unsent_ == nullptr) SendStatus();
+  }
+
+ private:
+  explicit StreamCall(GrpcCalls& calls) : calls_(calls) {}
+
+  void OnArrived(bool ok) {
+    // A call that never arrives is never reported done.
+    if (!ok) return delete this;
+    Await(calls_);
+    calls_.streams_.insert(this);
+    if (absl::Status started = Start(); !started.ok()) Finish(std::move(started));
+    Settle();
+  }
+
+  absl::Status Start() {
+    if (calls_.draining_) return MakeError(Error::kStopped);
+    const Methods& methods = calls_.services_.stream_methods;
+    const auto method = std::ranges::find(methods, context_.method(), &Method::path);
+    if (method == methods.end()) {
+      return absl::UnimplementedError("unknown method " + absl::CHexEscape(context_.method()));
+    }
+    SKIFF_ASSIGN(caller_, CallerOf(context_));
+    const auto handler = handler_ = method->stream(calls_.backend_, *this);
+    handler->OnStart();
+    return absl::OkStatus();
+  }
+
+  void OnRead(bool ok) {
+    if (const auto handler = handler_) {
+      ok ? handler->OnMessage(FlatBytes(incoming_).view()) : handler->OnHalfClose();
+    }
+    Settle();
+  }
+
+  void OnWritten(bool ok) {
+    unsent_.reset();
+    if (status_) {
+      SendStatus();
+    } else if (!ok) {
+      Finish(absl::UnavailableError("the message could not be sent"));
+    } else if (const auto handler = handler_) {
+      handler->OnWritten();
+    }
+    Settle();
+  }
+
+  void SendStatus() {
+    ++pending_;
+    stream_.Finish(ToGrpc(ToWire(*status_)), finished_.get());
+  }
+
+  void OnFinished(bool) { Settle(); }
+
+  void OnDone(bool) {
+    ended_ = true;
+    handler_.reset();
+    Settle();
+  }
+
+  // Accounts for one completion.
+  void Settle() {
+    if (--pending_ > 0) return;
+    calls_.streams_.erase(this);
+    delete this;
+  }
+
+  GrpcCalls& calls_;
+  grpc::GenericServerContext context_;
+  grpc::GenericServerAsyncReaderWriter stream_{&context_};
+  Caller caller_;
+  std::shared_ptr<StreamHandler> handler_;
+  grpc::ByteBuffer incoming_;
+  ByteBudget::Charge unsent_;  // Set while a write is under way.
+  std::optional<absl::Status> status_;
+  bool ended_ = false;
+  int pending_ = 2;  // Completions to come. At first, the arrival and the end.
+
+  MethodTag<&StreamCall::OnArrived, StreamCall> arrived_{this};
+  MethodTag<&StreamCall::OnRead, StreamCall> read_{this};
+  MethodTag<&StreamCall::OnWritten, StreamCall> written_{this};
+  MethodTag<&StreamCall::OnFinished, StreamCall> finished_{this};
+  MethodTag<&StreamCall::OnDone, StreamCall> done_{this};
+};
+
+void GrpcCalls::Accept() {
+  for (int index = 0; index < std::ssize(services_.unary_methods); ++index) {
+    UnaryCall::Await(*this, index);
+  }
+  StreamCall::Await(*this);
+}
+
+void GrpcCalls::Drain() {
+  draining_ = true;
+  for (StreamCall* stream : streams_) stream->Finish(MakeError(Error::kStopped));
+}
+
+}  // namespace skiff

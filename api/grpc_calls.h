@@ -1,0 +1,55 @@
+// Connects gRPC's calls to our methods. A call owns itself, lives on one loop, and on arrival
+// leaves another waiting in its place.
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/impl/service_type.h>
+
+#include <memory>
+
+#include "api/grpc_loop.h"
+#include "api/method.h"
+
+namespace skiff {
+
+// Unary methods are registered, which has gRPC deliver a call together with its request. Every
+// other path goes to the generic service.
+class GrpcServices {
+ public:
+  class UnaryService final : public grpc::Service {
+   public:
+    explicit UnaryService(const Methods& methods);
+    using Service::RequestAsyncUnary;
+  };
+
+  explicit GrpcServices(const Methods& all);
+
+  Methods unary_methods;
+  Methods stream_methods;
+  std::unique_ptr<UnaryService> unary;
+  grpc::AsyncGenericService generic;
+};
+
+// The calls of one loop, for that loop's thread alone.
+class GrpcCalls {
+ public:
+  GrpcCalls(Backend& backend, GrpcServices& services, std::shared_ptr<GrpcLoop> loop)
+      : backend_(backend), services_(services), loop_(std::move(loop)) {}
+
+  void Accept();
+  // Ends the open streams, and refuses further calls, with kStopped.
+  void Drain();
+
+ private:
+  class UnaryCall;
+  class StreamCall;
+
+  Backend& backend_;
+  GrpcServices& services_;
+  const std::shared_ptr<GrpcLoop> loop_;
+  absl::flat_hash_set<StreamCall*> streams_;
+  bool draining_ = false;
+};
+
+}  // namespace skiff

@@ -1,0 +1,112 @@
+#include "api/grpc_transport.h"
+
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <algorithm>
+#include <chrono>
+#include <latch>
+#include <limits>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "api/backend.h"
+#include "api/grpc_calls.h"
+#include "api/grpc_loop.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+// How long a stop waits for clients to take their last replies.
+constexpr std::chrono::seconds kStopGrace{2};
+
+// Half the cores, since the committer and RocksDB need the rest.
+int LoopCount() { return std::clamp<int>(std::thread::hardware_concurrency() / 2, 1, 8); }
+
+void Configure(grpc::ServerBuilder& builder, const Backend& backend) {
+  builder.SetMaxReceiveMessageSize(static_cast<int>(
+      std::min<int64_t>(backend.max_message_bytes(), std::numeric_limits<int>::max())));
+  // By default gRPC hangs up on clients that ping as often as etcd's do.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  // Bookkeeping on every call, which nobody here reads.
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+}
+
+class Transport final : public GrpcTransport {
+ public:
+  explicit Transport(const Methods& methods) : services_(methods) {}
+
+  absl::Status Start(Backend& backend) {
+    grpc::ServerBuilder builder;
+    Configure(builder, backend);
+    builder.RegisterService(services_.unary.get());
+    builder.RegisterAsyncGenericService(&services_.generic);
+    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        grpc::InsecureServerCredentials());
+    for (int i = 0; i < LoopCount(); ++i) {
+      auto loop = std::make_shared<GrpcLoop>(builder.AddCompletionQueue());
+      shards_.push_back({loop, std::make_unique<GrpcCalls>(backend, services_, loop)});
+    }
+    server_ = builder.BuildAndStart();
+    for (Shard& shard : shards_) shard.loop->Start();
+    if (server_ == nullptr) return absl::InternalError("gRPC did not start");
+    OnEveryLoop(&GrpcCalls::Accept);
+    return absl::OkStatus();
+  }
+
+  ~Transport() override {
+    if (server_ != nullptr) {
+      OnEveryLoop(&GrpcCalls::Drain);
+      // This returns only when every call has been deleted.
+      server_->Shutdown(std::chrono::system_clock::now() + kStopGrace);
+    }
+    for (Shard& shard : shards_) shard.loop->Stop();
+    server_.reset();
+    for (Shard& shard : shards_) shard.loop->Release();
+  }
+
+  void Adopt(const Socket& listener, Socket connection) override {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+    parameters.listener_fd = listener.fd();
+    parameters.fd = connection.Release();
+    acceptor_->HandleNewConnection(&parameters);
+  }
+
+ private:
+  struct Shard {
+    std::shared_ptr<GrpcLoop> loop;
+    std::unique_ptr<GrpcCalls> calls;
+  };
+
+  void OnEveryLoop(void (GrpcCalls::*step)()) {
+    const auto done = std::make_shared<std::latch>(std::ssize(shards_));
+    for (Shard& shard : shards_) {
+      shard.loop->Post([&shard, step, done] {
+        (*shard.calls.*step)();
+        done->count_down();
+      });
+    }
+    done->wait();
+  }
+
+  GrpcServices services_;
+  std::vector<Shard> shards_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<GrpcTransport>> GrpcTransport::Start(Backend& backend,
+                                                                    const Methods& methods) {
+  auto transport = std::make_unique<Transport>(methods);
+  SKIFF_TRY(transport->Start(backend));
+  return transport;
+}
+
+}  // namespace skiff

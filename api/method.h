@@ -1,0 +1,72 @@
+// A service is a list of methods. They see serialised messages, and know nothing of the transport.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "api/stream.h"
+#include "raftless/caller.h"
+
+namespace google::protobuf {
+class MessageLite;
+}
+
+namespace skiff {
+
+struct Backend;
+
+// Takes the serialised reply, or the error. Any thread may call it.
+using Reply = Done<std::string>;
+
+// It has one of the two kinds of handler. Either starts on a thread that serves many calls, so it
+// must not wait for anything.
+struct Method {
+  std::string path;  // As gRPC spells it: /package.Service/Method.
+  std::function<void(Backend&, const Caller&, std::string_view request, Reply)> unary{};
+  std::function<std::shared_ptr<StreamHandler>(Backend&, Stream&)> stream{};
+};
+
+using Methods = std::vector<Method>;
+
+absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& message);
+// Fails if the message is too large for protobuf.
+absl::StatusOr<std::string> Serialize(const google::protobuf::MessageLite& message);
+
+template <typename Request>
+Method Unary(std::string path, void (*handler)(Backend&, const Caller&, Request&, Reply)) {
+  return {.path = std::move(path),
+          .unary = [handler](Backend& backend, const Caller& caller, std::string_view bytes,
+                             Reply reply) {
+            Request request;
+            if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) {
+              return reply(std::move(parsed));
+            }
+            handler(backend, caller, request, std::move(reply));
+          }};
+}
+
+template <typename Handler>
+Method Streaming(std::string path) {
+  return {.path = std::move(path), .stream = [](Backend& backend, Stream& stream) {
+            return std::make_shared<Handler>(backend, stream);
+          }};
+}
+
+// Replies with the error that it is given, or else with the message that `fill` makes of the value.
+template <typename Message, typename Fill>
+auto ReplyWith(Reply reply, Fill fill) {
+  return [reply = std::move(reply), fill = std::move(fill)](auto outcome) mutable {
+    if (!outcome.ok()) return reply(outcome.status());
+    Message message;
+    fill(*outcome, message);
+    reply(Serialize(message));
+  };
+}
+
+}  // namespace skiff

@@ -1,0 +1,19 @@
+#include "api/services.h"
+
+namespace skiff {
+
+Methods AllMethods() {
+  Methods all;
+  for (const Methods& service : {
+           KvService(),
+           WatchService(),
+           LeaseService(),
+           ClusterService(),
+           MaintenanceService(),
+       }) {
+    all.insert(all.end(), service.begin(), service.end());
+  }
+  return all;
+}
+
+}  // namespace skiff
