@@ -21,6 +21,7 @@ skiff_library(skiff_server
   kv_wire.cc
   lease_service.cc
   listener.cc
+  machine_id_service.cc
   maintenance_service.cc
   method.cc
   server.cc

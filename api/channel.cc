@@ -1,7 +1,6 @@
 #include "api/channel.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/strip.h>
 #include <google/protobuf/message_lite.h>
@@ -12,6 +11,7 @@
 
 #include <algorithm>
 
+#include "api/url.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -19,18 +19,10 @@ namespace {
 
 using google::protobuf::MessageLite;
 
-bool IsHost(absl::string_view host) {
-  const bool is_ipv6 = absl::ConsumePrefix(&host, "[");
-  if (is_ipv6 && !absl::ConsumeSuffix(&host, "]")) return false;
-  return !host.empty() && std::ranges::all_of(host, [&](char c) {
-    return absl::ascii_isalnum(c) || c == '.' || (is_ipv6 ? c == ':' : c == '-' || c == '_');
+bool IsHost(const std::string& host) {
+  return !host.empty() && std::ranges::all_of(host, [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_' || c == ':';
   });
-}
-
-bool IsPort(absl::string_view text) {
-  int port = 0;
-  return std::ranges::all_of(text, absl::ascii_isdigit) && absl::SimpleAtoi(text, &port) &&
-         port >= 1 && port <= 65535;
 }
 
 // gRPC reads its target as a URI, in which "%", "?" and "#" have meanings.
@@ -57,12 +49,11 @@ absl::StatusOr<std::string> Target(const std::string& endpoint) {
     return refuse("needs TLS, which is not supported");
   }
   if (endpoint.find(',') != std::string::npos) return refuse("is a list; give just one");
-  if (absl::ConsumePrefix(&rest, "http://")) absl::ConsumeSuffix(&rest, "/");
-  const size_t colon = rest.rfind(':');
-  if (colon == rest.npos || !IsHost(rest.substr(0, colon)) || !IsPort(rest.substr(colon + 1))) {
-    return refuse("is not HOST:PORT, http://HOST:PORT or unix://PATH");
-  }
-  return absl::StrCat("dns:///", rest);
+  const bool has_scheme = endpoint.find("://") != std::string::npos;
+  SKIFF_ASSIGN(Url url, Url::Parse(has_scheme ? endpoint : "http://" + endpoint));
+  if (!IsHost(url.host)) return refuse("needs a host name or an IP address");
+  if (url.port == 0) return refuse("needs a port other than 0");
+  return "dns:///" + url.ToString().substr(std::string_view("http://").size());
 }
 
 }  // namespace

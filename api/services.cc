@@ -10,6 +10,7 @@ Methods AllMethods() {
            LeaseService(),
            ClusterService(),
            MaintenanceService(),
+           MachineIdService(),
        }) {
     all.insert(all.end(), service.begin(), service.end());
   }

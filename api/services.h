@@ -9,6 +9,8 @@ Methods WatchService();
 Methods LeaseService();
 Methods ClusterService();
 Methods MaintenanceService();
+// Its methods own threads, which end with the last copy of them.
+Methods MachineIdService();
 
 // Those of every service.
 Methods AllMethods();

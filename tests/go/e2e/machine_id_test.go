@@ -20,7 +20,9 @@ type machineRecord struct {
 }
 
 func machineID(server *harness.Server, verb, instance string, flags ...string) *harness.Process {
-	return server.Skiffctl(append([]string{"machine-id", verb, namespace, instance, "-w", "json"}, flags...)...)
+	return server.Skiffctl(append([]string{
+		"machine-id", verb, namespace, instance, "-w", "json", "--command-timeout", harness.Patience.String(),
+	}, flags...)...)
 }
 
 func acquire(server *harness.Server, instance string, bits int, safeGuard string, flags ...string) *harness.Process {
