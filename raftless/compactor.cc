@@ -56,7 +56,10 @@ void Compactor::OnStep(const absl::StatusOr<Step>& step) {
   std::vector<Done<Revision>> waiting;
   {
     const MutexLock lock(mutex_);
-    if (step.ok()) dead_bytes_ += step->swept_bytes;
+    if (step.ok()) {
+      dead_bytes_ += step->swept_bytes;
+      unflushed_bytes_ += step->swept_bytes;
+    }
     if (step.ok() && step->finished) MaybeReclaimSpace(step->state.log_bytes);
     if (over) waiting.swap(waiting_);
     sweeping_ = !over;
@@ -68,13 +71,19 @@ void Compactor::OnStep(const absl::StatusOr<Step>& step) {
 }
 
 void Compactor::MaybeReclaimSpace(int64_t kept_bytes) {
+  if (rewriter_.backlog() > 0) return;
   // RocksDB drops dead entries only as new writes push it to, and there may be none. A rewrite
   // costs what is kept, so waiting until a third is dead keeps its cost in proportion to what was
   // removed.
-  if (dead_bytes_ < std::max(kMinReclaimBytes, kept_bytes / 2) || rewriter_.backlog() > 0) return;
-  dead_bytes_ = 0;
-  // If the disk is at fault, the next write reports it.
-  rewriter_.Post([this] { store_.database().Rewrite().IgnoreError(); });
+  if (dead_bytes_ >= std::max(kMinReclaimBytes, kept_bytes / 2)) {
+    dead_bytes_ = unflushed_bytes_ = 0;
+    // If the disk is at fault, the next write reports it.
+    rewriter_.Post([this] { store_.database().Rewrite().IgnoreError(); });
+  } else if (unflushed_bytes_ >= kMinReclaimBytes) {
+    // Listings step over the sweep's deletions for as long as those stay in memory.
+    unflushed_bytes_ = 0;
+    rewriter_.Post([this] { store_.database().StartFlush(); });
+  }
 }
 
 void Compactor::Close() {

@@ -47,6 +47,7 @@ class Compactor {
   bool sweeping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<Done<Revision>> waiting_ ABSL_GUARDED_BY(mutex_);
   int64_t dead_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the files were last rewritten.
+  int64_t unflushed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the last flush or rewrite.
 
   Workers rewriter_{"skiff-rewrite", 1};
 };

@@ -22,6 +22,10 @@ absl::Status Validate(const NodeOptions& options) {
   for (const auto& [name, value] : positives) {
     if (value <= 0) return absl::InvalidArgumentError(absl::StrCat(name, " must be positive"));
   }
+  if (options.min_lease_ttl > Leases::kMaxTtl) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("min_lease_ttl must be at most ", Leases::kMaxTtl.count(), " seconds"));
+  }
   return absl::OkStatus();
 }
 

@@ -46,6 +46,7 @@ JobPtr<Input> MakeJob(Work work, Receiver done) {
     }
 
     void Finish(absl::Status status) override {
+      this->charge.reset();  // A caller who hears back is not refused for its own last request.
       done_(status.ok() ? absl::StatusOr<T>(*std::move(answer_))
                         : absl::StatusOr<T>(std::move(status)));
     }

@@ -29,6 +29,7 @@ bool OnlyMachineIds(const PutRequest& request) {
 bool OnlyMachineIds(std::monostate) { return false; }
 
 bool OnlyMachineIds(const TxnRequest& txn) {
+  if (txn.when.empty() && txn.then.empty() && txn.otherwise.empty()) return false;
   const auto compare = [](const Compare& compare) { return OnlyMachineIds(compare.keys); };
   const auto op = [](const Op& op) {
     return std::visit([](const auto& request) { return OnlyMachineIds(request); }, op);
