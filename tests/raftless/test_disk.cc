@@ -1,0 +1,151 @@
+#include "test_disk.h"
+
+#include <rocksdb/env.h>
+#include <rocksdb/file_system.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <limits>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace skiff {
+namespace {
+
+using rocksdb::IODebugContext;
+using rocksdb::IOOptions;
+using rocksdb::IOStatus;
+
+constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
+
+IOStatus NoPower() { return IOStatus::IOError("the disk has no power"); }
+
+// Numbers the syncs from 1, and decides when and how each ends.
+struct Gate {
+  IOStatus Pass() {
+    std::unique_lock lock(mutex);
+    const int64_t number = ++begun;
+    changed.notify_all();
+    changed.wait(lock, [&] { return number <= allowed; });
+    if (std::exchange(fail_one, false)) return IOStatus::IOError("the sync failed");
+    return powered ? IOStatus::OK() : NoPower();
+  }
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  int64_t begun = 0;
+  int64_t allowed = kAll;
+  bool fail_one = false;
+  std::atomic<bool> powered = true;
+};
+
+class LogFile final : public rocksdb::FSWritableFileOwnerWrapper {
+ public:
+  LogFile(std::unique_ptr<rocksdb::FSWritableFile> file, Gate& gate)
+      : FSWritableFileOwnerWrapper(std::move(file)), gate_(gate) {}
+
+  IOStatus Append(const rocksdb::Slice& data, const IOOptions&, IODebugContext*) override {
+    const std::lock_guard lock(mutex_);
+    unsynced_.append(data.data(), data.size());
+    return IOStatus::OK();
+  }
+  IOStatus Append(const rocksdb::Slice& data, const IOOptions& options,
+                  const rocksdb::DataVerificationInfo&, IODebugContext* debug) override {
+    return Append(data, options, debug);
+  }
+
+  IOStatus Sync(const IOOptions& options, IODebugContext* debug) override {
+    IOStatus status = gate_.Pass();
+    const std::lock_guard lock(mutex_);
+    const std::string data = std::exchange(unsynced_, "");
+    if (status.ok()) status = target()->Append(data, options, debug);
+    return status.ok() ? target()->Sync(options, debug) : status;
+  }
+  IOStatus Fsync(const IOOptions& options, IODebugContext* debug) override {
+    return Sync(options, debug);
+  }
+
+ private:
+  Gate& gate_;
+  std::mutex mutex_;
+  std::string unsynced_;
+};
+
+}  // namespace
+
+class TestDisk::Files final : public rocksdb::FileSystemWrapper {
+ public:
+  Files() : FileSystemWrapper(rocksdb::FileSystem::Default()) {}
+
+  const char* Name() const override { return "TestDisk"; }
+
+  IOStatus NewWritableFile(const std::string& name, const rocksdb::FileOptions& options,
+                           std::unique_ptr<rocksdb::FSWritableFile>* file,
+                           IODebugContext* debug) override {
+    if (!gate.powered) return NoPower();
+    IOStatus status = target()->NewWritableFile(name, options, file, debug);
+    if (status.ok() && name.ends_with(".log")) {
+      *file = std::make_unique<LogFile>(std::move(*file), gate);
+    }
+    return status;
+  }
+
+  IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions& options,
+                      IODebugContext* debug) override {
+    return gate.powered ? target()->RenameFile(from, to, options, debug) : NoPower();
+  }
+
+  IOStatus DeleteFile(const std::string& name, const IOOptions& options,
+                      IODebugContext* debug) override {
+    return gate.powered ? target()->DeleteFile(name, options, debug) : NoPower();
+  }
+
+  Gate gate;
+};
+
+TestDisk::TestDisk() : files_(std::make_shared<Files>()), env_(rocksdb::NewCompositeEnv(files_)) {}
+
+TestDisk::~TestDisk() = default;
+
+int64_t TestDisk::syncs() const {
+  const std::lock_guard lock(files_->gate.mutex);
+  return files_->gate.begun;
+}
+
+void TestDisk::Hold() {
+  const std::lock_guard lock(files_->gate.mutex);
+  files_->gate.allowed = files_->gate.begun;
+}
+
+void TestDisk::AwaitHeldSync() {
+  Gate& gate = files_->gate;
+  std::unique_lock lock(gate.mutex);
+  const auto is_held = [&] { return gate.begun > gate.allowed; };
+  if (!gate.changed.wait_for(lock, std::chrono::seconds(30), is_held)) {
+    throw std::runtime_error("no sync came");
+  }
+}
+
+void TestDisk::LetOneThrough() {
+  const std::lock_guard lock(files_->gate.mutex);
+  ++files_->gate.allowed;
+  files_->gate.changed.notify_all();
+}
+
+void TestDisk::Release() {
+  const std::lock_guard lock(files_->gate.mutex);
+  files_->gate.allowed = kAll;
+  files_->gate.changed.notify_all();
+}
+
+void TestDisk::FailOneSync() {
+  const std::lock_guard lock(files_->gate.mutex);
+  files_->gate.fail_one = true;
+}
+
+void TestDisk::SetPower(bool on) { files_->gate.powered = on; }
+
+}  // namespace skiff
