@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,12 +47,14 @@ func parseReply(t *testing.T, wire string) wireReply {
 }
 
 type machineIDService struct {
-	t    *testing.T
-	conn *grpc.ClientConn
+	t      *testing.T
+	server *harness.Server
+	conn   *grpc.ClientConn
 }
 
-func startMachineIDService(t *testing.T) machineIDService {
-	return machineIDService{t, harness.Start(t, harness.Skiffd).Client().ActiveConnection()}
+func startMachineIDService(t *testing.T, flags ...string) machineIDService {
+	server := harness.Start(t, harness.Skiffd, flags...)
+	return machineIDService{t, server, server.Client().ActiveConnection()}
 }
 
 func (s machineIDService) try(method string, request wireFields) (wireReply, error) {
@@ -148,21 +152,72 @@ func TestMachineIDServiceListsInPages(t *testing.T) {
 	equal(t, "an unused namespace", pages("z", 2), "")
 }
 
-// More callers than the server has worker threads.
-func TestMachineIDServiceUnderACrowd(t *testing.T) {
-	t.Parallel()
-	s := startMachineIDService(t)
-	results := make(chan codes.Code)
-	for i := range 64 {
+// crowd starts 64 acquisitions at once, which is more than the server has threads for. The function
+// it returns waits for the next one, and gives its instance and its error message.
+func (s machineIDService) crowd(bits int) func() (instance, problem string) {
+	results := make(chan [2]string, 64)
+	for i := range cap(results) {
 		go func() {
-			_, err := s.try("Acquire", wireFields{1: "n", 2: fmt.Sprint(i), 4: 5, 6: 1})
-			results <- status.Code(err)
+			_, err := s.try("Acquire", wireFields{1: namespace, 2: fmt.Sprint(i), 4: bits, 6: 1})
+			results <- [2]string{fmt.Sprint(i), status.Convert(err).Message()}
 		}()
 	}
-	counts := map[codes.Code]int{}
-	for range 64 {
-		counts[<-results]++
+	return func() (string, string) {
+		result := <-results
+		return result[0], result[1]
 	}
-	equal(t, "outcomes", counts, map[codes.Code]int{codes.OK: 32, codes.ResourceExhausted: 32})
-	s.refuses("Acquire", wireFields{1: "n", 2: "late", 4: 5, 6: 1}, codes.ResourceExhausted, "machine id overflow")
+}
+
+func TestMachineIDCrowdNeedsNoWriteBudget(t *testing.T) {
+	t.Parallel()
+	next := startMachineIDService(t, "--admission-writes=1", "--admission-writes-queue=0").crowd(5)
+	counts := map[string]int{}
+	for range 64 {
+		_, problem := next()
+		counts[problem]++
+	}
+	equal(t, "outcomes", counts, map[string]int{"": 32, `machine id overflow: all 32 ids of "orders" are taken`: 32})
+}
+
+func TestRefusedMachineIDCallsTakeNoID(t *testing.T) {
+	t.Parallel()
+	s := startMachineIDService(t, "--admission-liveness=1", "--admission-liveness-queue=0")
+	granted, refusals := map[string]bool{}, 0
+	harness.Eventually(t, "a refusal", func() bool {
+		next := s.crowd(10)
+		for range 64 {
+			if instance, problem := next(); problem == "" {
+				granted[instance] = true
+			} else {
+				equal(t, "the refusal", problem, "etcdserver: too many requests")
+				refusals++
+			}
+		}
+		return refusals > 0
+	})
+	owners := map[string]bool{}
+	for _, instance := range machineIDOwners(t, s.server) {
+		owners[instance] = true
+	}
+	equal(t, "owners", owners, granted)
+}
+
+func TestStopWithMachineIDCallsUnderWay(t *testing.T) {
+	t.Parallel()
+	s := startMachineIDService(t)
+	next := s.crowd(10)
+	first, problem := next()
+	equal(t, "the first outcome", problem, "")
+	s.server.Stop()
+	s.server.Restart()
+	granted := []string{first}
+	for range 63 {
+		if instance, problem := next(); problem == "" {
+			granted = append(granted, instance)
+		}
+	}
+	owners := slices.Collect(maps.Values(machineIDOwners(t, s.server)))
+	for _, instance := range granted {
+		equal(t, "instance "+instance+" has an id", slices.Contains(owners, instance), true)
+	}
 }

@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"google.golang.org/grpc"
 
 	"skiff/tests/harness"
 )
@@ -77,6 +80,21 @@ func TestSkiffctlNamesAServerThatIsAbsentOrSilent(t *testing.T) {
 	defer silent.Close()
 	address := silent.Addr().String()
 	skiffctl(t, "machine-id", "list", "--endpoints", address, "--command-timeout", "50ms").Fail("no answer from " + address)
+}
+
+func TestSkiffctlNamesAServerWithoutMachineIDs(t *testing.T) {
+	t.Parallel()
+	// Not t.TempDir(), whose name is too long for a socket on some systems.
+	dir, err := os.MkdirTemp("", "skiff")
+	check(t, err)
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "a?b#%41")
+	listener, err := net.Listen("unix", path)
+	check(t, err)
+	server := grpc.NewServer()
+	defer server.Stop()
+	go server.Serve(listener)
+	skiffctl(t, "machine-id", "list", "--endpoints", "unix://"+path).Fail("does not serve machine ids")
 }
 
 func TestSkiffctlTakesGlobalFlagsAnywhere(t *testing.T) {
