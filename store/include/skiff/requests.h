@@ -103,14 +103,15 @@ struct OpResponse;
 // put a key twice, or put a key that it deletes.
 struct TxnRequest {
   std::vector<Compare> when{};
-  std::vector<Op> then{};
-  std::vector<Op> otherwise{};
+  // No braces here: with them, Clang needs the element type to be complete.
+  std::vector<Op> then;
+  std::vector<Op> otherwise;
 };
 
 struct TxnResponse {
   Revision revision{};     // Zero in a nested transaction.
   bool succeeded = false;  // Every comparison held, so `then` ran.
-  std::vector<OpResponse> responses{};
+  std::vector<OpResponse> responses;
 
   friend bool operator==(const TxnResponse&, const TxnResponse&);
 };
