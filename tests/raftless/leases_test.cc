@@ -5,6 +5,7 @@
 
 #include "fixture.h"
 #include "lease/running_clock.h"
+#include "raftless/engine.h"
 
 namespace skiff {
 namespace {
@@ -74,6 +75,15 @@ TEST_F(LeasesTest, ExpiryTakesEveryKeyInOneRevisionAndAWatcherSeesIt) {
   CrashAndStart();
   EXPECT_THAT(AllKeys(), ElementsAre("unleased"));
   EXPECT_THAT(Must(node_->Leases()), IsEmpty());
+}
+
+TEST_F(LeasesTest, ThousandsOfLeasesDueAtOnceAllEnd) {
+  std::vector<Pending<LeaseResponse>> grants(2500);
+  for (auto& grant : grants) engine().leases().Grant({}, 10s, LeaseId(), grant.done());
+  for (const auto& grant : grants) ASSERT_OK(grant.Wait());
+  const LeaseId longer = Hold("a", 11s);
+  clock_.Advance(10s + 1ns);
+  EXPECT_TRUE(Eventually([&] { return Must(node_->Leases()) == std::vector{longer}; }));
 }
 
 TEST_F(LeasesTest, ALeaseEndsOnlyPastItsMonotonicDeadline) {

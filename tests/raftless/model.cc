@@ -267,9 +267,11 @@ RangeResponse Model::Apply(const RangeRequest& request, const State& draft) cons
     return !Within(kv.mod_revision, request.min_mod_revision, request.max_mod_revision) ||
            !Within(kv.create_revision, request.min_create_revision, request.max_create_revision);
   });
-  std::ranges::stable_sort(kvs, [&](const KeyValue& a, const KeyValue& b) {
-    return request.sort_order == SortOrder::kDescend ? SortsBefore(request.sort_target, b, a)
-                                                     : SortsBefore(request.sort_target, a, b);
+  std::ranges::sort(kvs, [&](const KeyValue& a, const KeyValue& b) {
+    const bool before = SortsBefore(request.sort_target, a, b);
+    const bool after = SortsBefore(request.sort_target, b, a);
+    if (!before && !after) return a.key < b.key;
+    return request.sort_order == SortOrder::kDescend ? after : before;
   });
   response.more = request.limit > 0 && std::ssize(kvs) > request.limit;
   if (response.more) kvs.resize(request.limit);

@@ -43,7 +43,7 @@ class StoreTest : public StoreFixture {
 TEST_F(StoreTest, KeysOfAnyBytesKeepTheirOrderAndTheirOwnHistory) {
   const std::vector<std::string> keys = {"\0"s,   "\0\0"s,    "a",    "a\0"s,    "a\0\xff"s,
                                          "a\x01", "a\xff\0"s, "\xff", "\xff\xff"};
-  for (auto key = keys.rbegin(); key != keys.rend(); ++key) Put(*key, *key);
+  for (size_t i = keys.size(); i-- > 0;) Put(keys[i], keys[i]);
   const Revision before = state().revision;
   Delete(KeyRange::Prefix("a\0"s));
   Put("a", "changed");
