@@ -1,6 +1,7 @@
 #include "store/range.h"
 
 #include <algorithm>
+#include <compare>
 #include <limits>
 #include <utility>
 
@@ -20,20 +21,20 @@ bool InKeyOrder(const RangeRequest& request) {
   return request.sort_target == SortTarget::kKey && request.sort_order != SortOrder::kDescend;
 }
 
-bool Less(const KeyValue& a, const KeyValue& b, SortTarget target) {
+std::strong_ordering Order(const KeyValue& a, const KeyValue& b, SortTarget target) {
   switch (target) {
     case SortTarget::kVersion:
-      return a.version < b.version;
+      return a.version <=> b.version;
     case SortTarget::kCreateRevision:
-      return a.create_revision < b.create_revision;
+      return a.create_revision <=> b.create_revision;
     case SortTarget::kModRevision:
-      return a.mod_revision < b.mod_revision;
+      return a.mod_revision <=> b.mod_revision;
     case SortTarget::kValue:
-      return a.value < b.value;
+      return a.value <=> b.value;
     case SortTarget::kKey:
       break;
   }
-  return a.key < b.key;
+  return a.key <=> b.key;
 }
 
 // Picks a reply's keys from those offered in key order.
@@ -95,8 +96,10 @@ class Selection {
   void SortAndCut() {
     if (InKeyOrder(request_)) return;
     const bool descend = request_.sort_order == SortOrder::kDescend;
-    std::ranges::stable_sort(picks_, [&](const Pick& a, const Pick& b) {
-      return Less(descend ? b.kv : a.kv, descend ? a.kv : b.kv, request_.sort_target);
+    std::ranges::sort(picks_, [&](const Pick& a, const Pick& b) {
+      const std::strong_ordering order = Order(a.kv, b.kv, request_.sort_target);
+      if (std::is_eq(order)) return a.kv.key < b.kv.key;  // In either direction.
+      return descend ? std::is_gt(order) : std::is_lt(order);
     });
     if (std::ssize(picks_) > limit_) picks_.resize(limit_);
   }
