@@ -4,8 +4,10 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -13,6 +15,18 @@
 #include "raftless/workers.h"
 
 namespace skiff {
+namespace {
+
+// If connections took every descriptor, the store could not open its next file. Descriptors are
+// given out lowest first, so refusing the high ones keeps that many free.
+bool IsReserved(int fd) {
+  constexpr rlim_t kMostReserved = 640;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
+  return static_cast<rlim_t>(fd) >= limit.rlim_cur - std::min(kMostReserved, limit.rlim_cur / 2);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Start(std::vector<Listener> listeners,
                                                           Receiver receiver) {
@@ -52,6 +66,7 @@ void Acceptor::Run() {
 bool Acceptor::AcceptOne(const Listener& listener) {
   Socket connection(accept4(listener.socket.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!connection.is_open()) return errno == EAGAIN || errno == EINTR || errno == ECONNABORTED;
+  if (IsReserved(connection.fd())) return true;
   const int on = 1;
   setsockopt(connection.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   receiver_(listener, std::move(connection));

@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
+#include <grpc/grpc.h>
 #include <grpcpp/support/async_unary_call.h>
 #include <skiff/error.h>
 
@@ -28,6 +29,14 @@ absl::StatusOr<Caller> CallerOf(const grpc::ServerContext& context) {
     }
   }
   return caller;
+}
+
+// Unavailable makes a watcher reconnect, and tells a writer that the outcome is unknown.
+UnsentReplies::Cancel CancelUnread(grpc::ServerContext& context) {
+  return [&context] {
+    grpc_call_cancel_with_status(context.c_call(), GRPC_STATUS_UNAVAILABLE,
+                                 "the reply was left unread while memory was short", nullptr);
+  };
 }
 
 }  // namespace
@@ -82,6 +91,9 @@ class GrpcCalls::UnaryCall final : private Tag {
 
   void Send(absl::StatusOr<std::string> reply) {
     if (reply.ok()) {
+      if (reply->size() >= UnsentReplies::kLargeBytes) {
+        unread_.emplace(calls_.unsent_, CancelUnread(context_));
+      }
       writer_.Finish(ToBuffer(*std::move(reply)), grpc::Status::OK, static_cast<Tag*>(this));
     } else {
       writer_.FinishWithError(ToGrpc(ToWire(reply.status())), static_cast<Tag*>(this));
@@ -94,6 +106,7 @@ class GrpcCalls::UnaryCall final : private Tag {
   grpc::ByteBuffer request_;
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer_{&context_};
   ByteBudget::Charge unsent_;
+  std::optional<UnsentReplies::Handle> unread_;
   bool arrived_ = false;
 };
 
@@ -121,6 +134,9 @@ class GrpcCalls::StreamCall final : public Stream {
     if (ended_) return;
     ++pending_;
     unsent_ = calls_.backend_.engine->meter().memory().Add(std::ssize(message));
+    if (message.size() >= UnsentReplies::kLargeBytes) {
+      unread_.emplace(calls_.unsent_, CancelUnread(context_));
+    }
     grpc::WriteOptions options;
     if (next == Next::kFollows) options.set_buffer_hint();
     stream_.Write(ToBuffer(std::move(message)), options, written_.get());
@@ -167,6 +183,7 @@ class GrpcCalls::StreamCall final : public Stream {
 
   void OnWritten(bool ok) {
     unsent_.reset();
+    unread_.reset();
     if (status_) {
       SendStatus();
     } else if (!ok) {
@@ -204,6 +221,7 @@ class GrpcCalls::StreamCall final : public Stream {
   std::shared_ptr<StreamHandler> handler_;
   grpc::ByteBuffer incoming_;
   ByteBudget::Charge unsent_;  // Set while a write is under way.
+  std::optional<UnsentReplies::Handle> unread_;
   std::optional<absl::Status> status_;
   bool ended_ = false;
   int pending_ = 2;  // Completions to come. At first, the arrival and the end.
@@ -221,6 +239,8 @@ void GrpcCalls::Accept() {
   }
   StreamCall::Await(*this);
 }
+
+void GrpcCalls::ShedUnread() { unsent_.MaybeShed(backend_.engine->meter().memory()); }
 
 void GrpcCalls::Drain() {
   draining_ = true;

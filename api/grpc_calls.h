@@ -10,6 +10,7 @@
 
 #include "api/grpc_loop.h"
 #include "api/method.h"
+#include "api/unsent_replies.h"
 
 namespace skiff {
 
@@ -38,6 +39,7 @@ class GrpcCalls {
       : backend_(backend), services_(services), loop_(std::move(loop)) {}
 
   void Accept();
+  void ShedUnread();
   // Ends the open streams, and refuses further calls, with kStopped.
   void Drain();
 
@@ -49,6 +51,7 @@ class GrpcCalls {
   GrpcServices& services_;
   const std::shared_ptr<GrpcLoop> loop_;
   absl::flat_hash_set<StreamCall*> streams_;
+  UnsentReplies unsent_;
   bool draining_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "api/grpc_transport.h"
 
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -15,6 +16,7 @@
 #include "api/backend.h"
 #include "api/grpc_calls.h"
 #include "api/grpc_loop.h"
+#include "raftless/ticker.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -22,6 +24,8 @@ namespace {
 
 // How long a stop waits for clients to take their last replies.
 constexpr std::chrono::seconds kStopGrace{2};
+
+constexpr int64_t kLeastQuotaBytes = 256 << 20;
 
 // Half the cores, since the committer and RocksDB need the rest.
 int LoopCount() { return std::clamp<int>(std::thread::hardware_concurrency() / 2, 1, 8); }
@@ -32,6 +36,13 @@ void Configure(grpc::ServerBuilder& builder, const Backend& backend) {
   // By default gRPC hangs up on clients that ping as often as etcd's do.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  // A request is in memory before the meter sees it. Near this limit gRPC reads more slowly, and
+  // past it resets calls.
+  grpc::ResourceQuota backstop;
+  builder.SetResourceQuota(backstop.Resize(
+      std::max(2 * backend.engine->options().admission.memory_bytes, kLeastQuotaBytes)));
+  // A connection that sends much gets short turns, so that it does not hold up the others.
+  builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
   // Bookkeeping on every call, which nobody here reads.
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
@@ -56,10 +67,15 @@ class Transport final : public GrpcTransport {
     for (Shard& shard : shards_) shard.loop->Start();
     if (server_ == nullptr) return absl::InternalError("gRPC did not start");
     OnEveryLoop(&GrpcCalls::Accept);
+    ticker_.Start([this, &backend] {
+      for (Shard& shard : shards_) Probe(shard, backend.engine->running_clock());
+      return RunningClock::kHeartbeat;
+    });
     return absl::OkStatus();
   }
 
   ~Transport() override {
+    ticker_.Stop();
     if (server_ != nullptr) {
       OnEveryLoop(&GrpcCalls::Drain);
       // This returns only when every call has been deleted.
@@ -81,7 +97,16 @@ class Transport final : public GrpcTransport {
   struct Shard {
     std::shared_ptr<GrpcLoop> loop;
     std::unique_ptr<GrpcCalls> calls;
+    std::weak_ptr<void> probe{};
   };
+
+  // Keep-alives wait while a loop is held up, so leases wait too.
+  static void Probe(Shard& shard, RunningClock& clock) {
+    if (!shard.probe.expired()) return;
+    const RunningClock::Expectation turn = clock.Expect();
+    shard.probe = turn;
+    shard.loop->Post([&shard, turn] { shard.calls->ShedUnread(); });
+  }
 
   void OnEveryLoop(void (GrpcCalls::*step)()) {
     const auto done = std::make_shared<std::latch>(std::ssize(shards_));
@@ -98,6 +123,7 @@ class Transport final : public GrpcTransport {
   std::vector<Shard> shards_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<grpc::Server> server_;
+  Ticker ticker_;
 };
 
 }  // namespace

@@ -39,8 +39,8 @@ absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& messag
 absl::StatusOr<std::string> Serialize(const google::protobuf::MessageLite& message);
 
 template <typename Request>
-Method Unary(std::string path, void (*handler)(Backend&, const Caller&, Request&, Reply)) {
-  return {.path = std::move(path),
+Method Unary(const char* path, void (*handler)(Backend&, const Caller&, Request&, Reply)) {
+  return {.path = path,
           .unary = [handler](Backend& backend, const Caller& caller, std::string_view bytes,
                              Reply reply) {
             Request request;
@@ -52,8 +52,8 @@ Method Unary(std::string path, void (*handler)(Backend&, const Caller&, Request&
 }
 
 template <typename Handler>
-Method Streaming(std::string path) {
-  return {.path = std::move(path), .stream = [](Backend& backend, Stream& stream) {
+Method Streaming(const char* path) {
+  return {.path = path, .stream = [](Backend& backend, Stream& stream) {
             return std::make_shared<Handler>(backend, stream);
           }};
 }

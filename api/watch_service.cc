@@ -117,14 +117,19 @@ class WatchHandler final : public StreamHandler {
     }
   }
 
+  // After a small message, look one ahead, to tell the transport whether another follows.
+  bool NeedsMore() const {
+    constexpr size_t kSmallBytes = 4 << 10;
+    return ready_.empty() || (ready_.size() == 1 && ready_.front().size() < kSmallBytes);
+  }
+
   absl::Status WriteNext() {
-    // One message ahead, to tell the transport whether another follows.
-    while (ready_.size() < 2) {
+    while (NeedsMore()) {
       SKIFF_ASSIGN(const std::optional<Notice> notice, watches_->Take());
       if (!notice) break;
       Encode(*notice);
     }
-    if (ready_.size() < 2) MaybeCatchUp();
+    if (NeedsMore()) MaybeCatchUp();
     if (ready_.empty()) return absl::OkStatus();
 
     std::string message = std::move(ready_.front());

@@ -25,6 +25,7 @@ class ByteBudget {
   }
 
   int64_t used_bytes() const { return used_bytes_; }
+  bool is_half_used() const { return used_bytes_ > limit_bytes_ / 2; }
   int64_t limit_bytes() const { return limit_bytes_; }
 
  private:

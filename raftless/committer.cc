@@ -19,8 +19,8 @@ constexpr int64_t kMaxBatchBytes = 4 << 20;
 
 }  // namespace
 
-Committer::Committer(Store& store, const NodeOptions& options)
-    : store_(store), options_(options), thread_(&Committer::Work, this) {}
+Committer::Committer(Store& store, const ByteBudget& memory, const NodeOptions& options)
+    : store_(store), memory_(memory), options_(options), thread_(&Committer::Work, this) {}
 
 void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {
   {
@@ -61,11 +61,21 @@ bool Committer::Collect(Queue& jobs) {
   return true;
 }
 
+absl::Status Committer::Run(Job<Batch>& job, Batch& batch) const {
+  // A small request can have a large reply, so those ahead of it may have used up the memory.
+  if (job.refusable &&
+      memory_.used_bytes() - job.charge.get_deleter().bytes > memory_.limit_bytes()) {
+    job.charge.reset();
+    return MakeError(Error::kTooManyRequests);
+  }
+  return batch.Apply([&] { return job.Run(batch); });
+}
+
 void Committer::CommitSome(Queue& jobs) {
   Batch batch = store_.NewBatch();
   std::vector<absl::Status> outcomes;
   for (const JobPtr<Batch>& job : jobs) {
-    outcomes.push_back(batch.Apply([&] { return job->Run(batch); }));
+    outcomes.push_back(Run(*job, batch));
     if (outcomes.size() == kMaxBatchJobs || batch.size_bytes() >= kMaxBatchBytes) break;
   }
 

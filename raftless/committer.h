@@ -31,7 +31,7 @@ class Committer {
  public:
   enum class Urgency { kNormal, kUrgent };
 
-  Committer(Store& store, const NodeOptions& options);
+  Committer(Store& store, const ByteBudget& memory, const NodeOptions& options);
   ~Committer() { Stop(); }
 
   // Urgent jobs go ahead of the normal ones that are still waiting. After Stop(), the job fails
@@ -50,8 +50,10 @@ class Committer {
   bool Collect(Queue& jobs);
   // Commits as many jobs from the front as make one batch.
   void CommitSome(Queue& jobs);
+  absl::Status Run(Job<Batch>& job, Batch& batch) const;
 
   Store& store_;
+  const ByteBudget& memory_;
   const NodeOptions& options_;
   bool failing_ = false;  // The last write failed, and has been logged.
 

@@ -56,7 +56,7 @@ Engine::Engine(std::unique_ptr<Parts> parts)
       pipeline_(store(), meter(), options()),
       keys_(pipeline_, options()),
       watches_(pipeline_, store().feed()),
-      leases_(pipeline_, *parts_->timekeeper, ticker_, options()),
+      leases_(pipeline_, *parts_->timekeeper, running_clock(), ticker_, options()),
       compactor_(pipeline_, store()),
       maintenance_(pipeline_, store()),
       time_(pipeline_, parts_->clock, parts_->time_ceiling),

@@ -45,6 +45,7 @@ class Engine {
 
   Pipeline& pipeline() { return pipeline_; }
   Meter& meter() { return *parts_->meter; }
+  RunningClock& running_clock() { return parts_->running_clock; }
   Store& store() { return *parts_->store; }
   const NodeOptions& options() const { return parts_->options; }
 

@@ -26,6 +26,7 @@ class Job {
 
   AdmissionController::Permit permit;
   ByteBudget::Charge charge;
+  bool refusable = false;  // It may yet be turned away if memory runs short before its turn.
 };
 
 template <typename Input>

@@ -24,11 +24,12 @@ std::mt19937_64 SeededAtRandom() {
 
 }  // namespace
 
-Leases::Leases(Pipeline& pipeline, LeaseTimekeeper& timekeeper, Ticker& ticker,
+Leases::Leases(Pipeline& pipeline, LeaseTimekeeper& timekeeper, RunningClock& clock, Ticker& ticker,
                const NodeOptions& options)
     : pipeline_(pipeline),
       timekeeper_(timekeeper),
       lessor_(timekeeper.lessor()),
+      clock_(clock),
       ticker_(ticker),
       options_(options),
       random_(SeededAtRandom()) {}
@@ -89,9 +90,10 @@ void Leases::KeepAlive(const Caller& caller, LeaseId id, Done<LeaseResponse> don
 void Leases::KeepAliveOnDisk(const Caller& caller, LeaseId id, Done<LeaseResponse> done) {
   // What the write found, which is of use even if it then fails to reach the disk.
   const auto found = std::make_shared<LeaseResponse>(LeaseResponse{.id = id});
+  // The holder cannot renew again until it hears back, so a slow disk must not use up its lease.
   pipeline_.Write(
       caller, {Lane::kLiveness},
-      [this, id, found](Batch& batch) -> absl::StatusOr<bool> {
+      [this, id, found, prompt = clock_.Expect()](Batch& batch) -> absl::StatusOr<bool> {
         SKIFF_ASSIGN(const bool ended, EndIfOverdue(batch, id));
         SKIFF_ASSIGN(const std::optional<LeaseRecord> record, batch.reader().FindLease(id));
         found->revision = batch.revision();

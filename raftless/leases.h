@@ -8,6 +8,7 @@
 #include <random>
 #include <vector>
 
+#include "lease/running_clock.h"
 #include "raftless/caller.h"
 #include "raftless/lease_timekeeper.h"
 #include "raftless/pipeline.h"
@@ -27,7 +28,7 @@ class Leases {
     std::vector<LeaseId> ids{};
   };
 
-  Leases(Pipeline& pipeline, LeaseTimekeeper& timekeeper, Ticker& ticker,
+  Leases(Pipeline& pipeline, LeaseTimekeeper& timekeeper, RunningClock& clock, Ticker& ticker,
          const NodeOptions& options);
 
   void Grant(const Caller& caller, std::chrono::seconds ttl, LeaseId id, Done<LeaseResponse> done);
@@ -52,6 +53,7 @@ class Leases {
   Pipeline& pipeline_;
   LeaseTimekeeper& timekeeper_;
   Lessor& lessor_;
+  RunningClock& clock_;
   Ticker& ticker_;
   const NodeOptions& options_;
   std::mt19937_64 random_;            // Only writes use it, and they run one at a time.

@@ -39,7 +39,8 @@ absl::StatusOr<std::unique_ptr<Meter>> Meter::Create(const AdmissionOptions& opt
 bool Meter::HasMemoryFor(Lane lane) const {
   if (lane == Lane::kLiveness) return true;
   // Scans make the large replies, so they stop first and leave room for everything else.
-  return memory_.used_bytes() <= memory_.limit_bytes() / (lane == Lane::kScans ? 2 : 1);
+  if (lane == Lane::kScans) return !memory_.is_half_used();
+  return memory_.used_bytes() <= memory_.limit_bytes();
 }
 
 std::optional<Meter::Permit> Meter::TryAdmit(Lane lane) {

@@ -18,7 +18,7 @@ constexpr int kMaxScanThreads = 64;
 Pipeline::Pipeline(Store& store, Meter& meter, const NodeOptions& options)
     : store_(store),
       meter_(meter),
-      committer_(store, options),
+      committer_(store, meter.memory(), options),
       scanners_("skiff-scan", std::min(options.admission.scans.capacity, kMaxScanThreads)),
       readers_("skiff-read", 2) {}
 
@@ -65,6 +65,7 @@ void Pipeline::AdmitWrite(const Caller& caller, Demand demand, JobPtr<Batch> job
       demand.lane == Lane::kLiveness ? Committer::Urgency::kUrgent : Committer::Urgency::kNormal;
   std::optional<Meter::Permit> permit = meter_.TryAdmit(demand.lane);
   job->charge = meter_.memory().Add(demand.bytes);
+  job->refusable = demand.lane != Lane::kLiveness && !caller.patient;
   if (permit) {
     job->permit = *std::move(permit);
     return committer_.Submit(std::move(job), urgency);

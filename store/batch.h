@@ -32,10 +32,15 @@ class Batch {
   // Runs one request. Its changes to keys share a revision. If it fails, it leaves nothing behind.
   absl::Status Apply(absl::FunctionRef<absl::Status()> request);
 
-  Reader reader() const { return {*buffer_, state_}; }
+  Reader reader() {
+    Reader reader(*buffer_, state_);
+    reader.TallyInto(read_bytes_);
+    return reader;
+  }
   const StoreState& state() const { return state_; }
   Revision revision() const { return state_.revision; }
-  int64_t size_bytes() const { return buffer_->size_bytes(); }
+  // What it has written, and what it has read, which may be held in replies.
+  int64_t size_bytes() const { return buffer_->size_bytes() + read_bytes_; }
 
   // `replaced` is the key's live version, which the caller has had to look up anyway.
   void Put(std::string key, std::string value, LeaseId lease,
@@ -70,6 +75,7 @@ class Batch {
   std::unique_ptr<WriteBuffer> buffer_;
   StoreState state_;
   std::vector<Change> changes_;
+  int64_t read_bytes_ = 0;
   size_t request_start_ = 0;  // The running request's first entry in changes_.
   absl::flat_hash_set<int64_t> granted_;
 };

@@ -75,7 +75,11 @@ absl::Status DataDirectory::Lock() {
 
 absl::Status DataDirectory::ReadFormat() {
   const std::filesystem::path file = path_ / kFormatFile;
-  if (env_->FileExists(file).IsNotFound()) return absl::OkStatus();
+  if (env_->FileExists(file).IsNotFound()) {
+    // Starting afresh beside etcd's files would look as if every key had been lost.
+    if (!env_->FileExists(path_ / "member").ok()) return absl::OkStatus();
+    return Unusable(path_, "it holds etcd's data; give Skiff a directory of its own");
+  }
 
   std::string contents;
   SKIFF_TRY(FromRocksDb(rocksdb::ReadFileToString(env_, file, &contents)));

@@ -150,6 +150,7 @@ absl::Status Reader::ScanPrefix(Table table, std::string_view prefix, Tables::Vi
 }
 
 absl::Status Reader::Spend(int64_t keys, int64_t bytes) {
+  if (tally_bytes_ != nullptr) *tally_bytes_ += bytes;
   allowance_.keys -= keys;
   allowance_.bytes -= bytes;
   if (allowance_.keys >= 0 && allowance_.bytes >= 0) return absl::OkStatus();

@@ -42,6 +42,9 @@ class Reader {
   // Null if what is being read may yet be rolled back.
   CountCache* counts() const { return counts_; }
 
+  // Has the size of what is read from now on added to `total`.
+  void TallyInto(int64_t& total) { tally_bytes_ = &total; }
+
   // Fails with kFutureRevision or kCompacted if `at` cannot be read.
   absl::Status CheckReadable(Revision at) const;
 
@@ -81,6 +84,7 @@ class Reader {
   const StoreState& state_;
   CountCache* const counts_;
   Allowance allowance_;
+  int64_t* tally_bytes_ = nullptr;
 };
 
 }  // namespace skiff

@@ -9,6 +9,13 @@
 #include "store/watch_stream.h"
 
 namespace skiff {
+namespace {
+
+// Watchers read a larger revision from history. Gathering its prev_kvs here would hold the mutex,
+// and with it every stream, for too long.
+constexpr int kMaxLiveChanges = 2048;
+
+}  // namespace
 
 void WatchFeed::Publish(const std::shared_ptr<const View>& view, std::vector<Change> changes) {
   std::shared_ptr<const View> old_view;
@@ -39,6 +46,10 @@ void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator fi
       return revision < watch->next || !Wants(watch->request, change->event.type);
     });
     if (matches.empty()) continue;
+    if (last - first > kMaxLiveChanges) {
+      for (Watch* watch : matches) FallBehind(*watch, revision);
+      continue;
+    }
 
     absl::Status prev_kv_status;
     if (std::ranges::any_of(matches, [](const Watch* watch) { return watch->request.prev_kv; })) {
@@ -62,10 +73,15 @@ void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator fi
     if (watch->stream->HasRoom()) {
       watch->stream->Deliver(*watch, std::move(events), revision);
     } else {
-      watch->next = revision;
-      watch->stream->SetState(*watch, Watch::State::kBehind);
+      FallBehind(*watch, revision);
     }
   }
+}
+
+void WatchFeed::FallBehind(Watch& watch, Revision next) {
+  watch.next = next;
+  watch.stream->AssertLocked();
+  watch.stream->SetState(watch, Watch::State::kBehind);
 }
 
 void WatchFeed::ReportProgress() {

@@ -74,6 +74,7 @@ class WatchFeed {
 
   void PublishRevision(Reader& reader, std::vector<Change>::iterator first,
                        std::vector<Change>::iterator last) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  static void FallBehind(Watch& watch, Revision next);
 
   LatestView& latest_;
 

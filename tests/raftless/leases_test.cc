@@ -271,6 +271,21 @@ TEST_F(LeasesTest, ARenewalThatNothingCouldRecordIsNotAcknowledged) {
   EXPECT_CODE(node_->KeepAlive(id), kUnavailable);
 }
 
+TEST(RunningClockTest, StopsWhileSomethingExpectedIsLate) {
+  ManualClock machine;
+  RunningClock clock(machine);
+  const Clock::Instant start = clock.Now();
+  RunningClock::Expectation expected = clock.Expect();
+  for (int beat = 0; beat < 50; ++beat) {
+    machine.Advance(RunningClock::kHeartbeat);
+    clock.Now();
+  }
+  EXPECT_EQ(clock.Now() - start, RunningClock::kShortestPause);
+  expected.reset();
+  machine.Advance(RunningClock::kHeartbeat);
+  EXPECT_EQ(clock.Now() - start, RunningClock::kShortestPause + RunningClock::kHeartbeat);
+}
+
 TEST(RunningClockTest, LeavesOutPausesOfTheProcess) {
   ManualClock machine;
   const RunningClock clock(machine);

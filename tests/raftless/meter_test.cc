@@ -57,6 +57,26 @@ TEST_F(MeterTest, ExcessWritesAreRefusedAndChangeNothingWhileKeepAlivesGoOn) {
   EXPECT_THAT(Must(node_->Leases()), ElementsAre(lease));
 }
 
+TEST_F(MeterTest, WritesWithLargeRepliesStopWhenTheRepliesFillTheMemory) {
+  options_.admission = {.memory_bytes = 8 << 20};
+  Start();
+  ASSERT_OK(node_->Put("large", std::string(1 << 20, 'v')));
+  const auto running = StartHeldPut("running");
+  constexpr int64_t kReplyBytes = (1 << 20) + 50;
+  std::vector<ByteBudget::Charge> unsent;
+  for (int i = 0; i < 100; ++i) {
+    engine().keys().Txn({}, {.then = {PutRequest{"other"}, RangeRequest{"large"}}},
+                        [&](const absl::StatusOr<TxnResponse>& reply) {
+                          if (reply.ok())
+                            unsent.push_back(engine().meter().memory().Add(kReplyBytes));
+                        });
+  }
+  const auto last = StartPut("last");
+  disk_.Release();
+  EXPECT_ERROR(last.Wait(), kTooManyRequests);
+  EXPECT_EQ(unsent.size(), 8);
+}
+
 TEST_F(MeterTest, AWriteThatWaitsTooLongIsRefusedAndNotApplied) {
   options_.admission.writes.max_queued = 1;
   Start();

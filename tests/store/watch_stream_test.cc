@@ -73,6 +73,17 @@ class WatchStreamTest : public StoreFixture {
   WatchStream stream_{store_->feed(), [this] { ++wakes_; }};
 };
 
+TEST_F(WatchStreamTest, AVeryLargeRevisionComesWholeFromHistory) {
+  Fill("k", 3000);
+  Watch({.keys = all_, .prev_kv = true});
+  Delete(all_);
+  EXPECT_TRUE(stream_.is_behind());
+  const Notice notice = Next().value();
+  ASSERT_EQ(notice.events.size(), 3000);
+  EXPECT_EQ(notice.events.back()->prev_kv.value().value, "v");
+  EXPECT_FALSE(stream_.is_behind());
+}
+
 TEST_F(WatchStreamTest, ASlowWatcherHoldsLittleAndMissesNothing) {
   Watch({.keys = all_});
   Flood();

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <skiff/node.h>
 #include <skiff/server.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdio>
@@ -35,6 +36,14 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
+// Each client needs a descriptor, and the usual soft limit is only 1,024.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 absl::Status Serve(Config config) {
   const sigset_t stop_signals = BlockStopSignals();
   // A closed socket, or a file past its size limit, is an error to report and no reason to die.
@@ -42,6 +51,8 @@ absl::Status Serve(Config config) {
   std::signal(SIGXFSZ, SIG_IGN);
   // Debian's Abseil has this debugging aid on, and every lock inside gRPC pays for it.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+
+  RaiseDescriptorLimit();
 
   config.node.log = Log;
   SKIFF_ASSIGN(const std::unique_ptr<Node> node, Node::Open(config.data_dir, config.node));
