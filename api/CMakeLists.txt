@@ -17,6 +17,7 @@ skiff_library(skiff_server
   grpc_calls.cc
   grpc_loop.cc
   grpc_transport.cc
+  http2_pinger.cc
   kv_service.cc
   kv_wire.cc
   lease_service.cc

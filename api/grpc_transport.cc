@@ -1,14 +1,18 @@
 #include "api/grpc_transport.h"
 
+#include <fcntl.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <sys/socket.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <latch>
 #include <limits>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -16,6 +20,7 @@
 #include "api/backend.h"
 #include "api/grpc_calls.h"
 #include "api/grpc_loop.h"
+#include "api/http2_pinger.h"
 #include "raftless/ticker.h"
 #include "store/status_macros.h"
 
@@ -67,11 +72,7 @@ class Transport final : public GrpcTransport {
     for (Shard& shard : shards_) shard.loop->Start();
     if (server_ == nullptr) return absl::InternalError("gRPC did not start");
     OnEveryLoop(&GrpcCalls::Accept);
-    ticker_.Start([this, &backend] {
-      for (Shard& shard : shards_) Probe(shard, backend.engine->running_clock());
-      return RunningClock::kHeartbeat;
-    });
-    return absl::OkStatus();
+    return StartProbing(backend.engine->running_clock());
   }
 
   ~Transport() override {
@@ -97,15 +98,24 @@ class Transport final : public GrpcTransport {
   struct Shard {
     std::shared_ptr<GrpcLoop> loop;
     std::unique_ptr<GrpcCalls> calls;
-    std::weak_ptr<void> probe{};
   };
 
-  // Keep-alives wait while a loop is held up, so leases wait too.
-  static void Probe(Shard& shard, RunningClock& clock) {
-    if (!shard.probe.expired()) return;
-    const RunningClock::Expectation turn = clock.Expect();
-    shard.probe = turn;
-    shard.loop->Post([&shard, turn] { shard.calls->ShedUnread(); });
+  // Keep-alives wait while gRPC is behind with its sockets or a loop is held up, so leases must
+  // wait too. We find out by going the same way ourselves.
+  absl::Status StartProbing(RunningClock& clock) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+      return absl::ResourceExhaustedError(std::generic_category().message(errno));
+    }
+    fcntl(ends[1], F_SETFL, O_NONBLOCK);
+    Adopt(Socket(), Socket(ends[1]));
+    ticker_.Start([this, &clock, pinger = std::make_unique<Http2Pinger>(Socket(ends[0]))] {
+      const RunningClock::Expectation round_trip = clock.Expect();
+      pinger->Ping();
+      OnEveryLoop(&GrpcCalls::ShedUnread);
+      return RunningClock::kHeartbeat;
+    });
+    return absl::OkStatus();
   }
 
   void OnEveryLoop(void (GrpcCalls::*step)()) {

@@ -29,7 +29,7 @@ absl::StatusOr<std::vector<Listener>> OpenListeners(const std::vector<std::strin
 
 class RunningServer final : public Server {
  public:
-  absl::Status Start(Node& node, const ServerOptions& options) {
+  absl::Status Serve(Node& node, const ServerOptions& options) {
     for (const std::string& url : options.advertise_urls) SKIFF_TRY(Url::Parse(url));
     SKIFF_ASSIGN(std::vector<Listener> listeners, OpenListeners(options.listen_urls));
     for (const Listener& listener : listeners) urls_.push_back(listener.url.ToString());
@@ -63,7 +63,7 @@ class RunningServer final : public Server {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(Node& node, const ServerOptions& options) {
   auto server = std::make_unique<RunningServer>();
-  SKIFF_TRY(server->Start(node, options));
+  SKIFF_TRY(server->Serve(node, options));
   return server;
 }
 

@@ -26,8 +26,8 @@ class Countdown {
 
   void Renew(Clock::Instant now) {
     // Nanoseconds span 292 years, and a TTL may be as long.
-    const auto room = std::chrono::floor<std::chrono::seconds>(
-        Clock::Instant::max() - std::max(now, Clock::Instant()));
+    const auto room = std::chrono::floor<std::chrono::seconds>(Clock::Instant::max() -
+                                                               std::max(now, Clock::Instant()));
     deadline_ = now + std::min(ttl_, room);
   }
 

@@ -23,11 +23,13 @@ Committer::Committer(Store& store, const ByteBudget& memory, const NodeOptions& 
     : store_(store), memory_(memory), options_(options), thread_(&Committer::Work, this) {}
 
 void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {
-  {
-    const MutexLock lock(mutex_);
-    if (!stopped_) (urgency == Urgency::kUrgent ? urgent_ : normal_).push_back(std::move(job));
+  mutex_.lock();
+  if (stopped_) {
+    mutex_.unlock();
+    return job->Finish(MakeError(Error::kStopped));
   }
-  if (job != nullptr) return job->Finish(MakeError(Error::kStopped));
+  (urgency == Urgency::kUrgent ? urgent_ : normal_).push_back(std::move(job));
+  mutex_.unlock();
   submitted_.NotifyOne();
 }
 
@@ -84,11 +86,11 @@ void Committer::CommitSome(Queue& jobs) {
     Log(options_, LogLevel::kError, std::string(committed.message()));
   }
 
-  for (absl::Status& outcome : outcomes) {
+  for (const absl::Status& outcome : outcomes) {
     const JobPtr<Batch> job = std::move(jobs.front());
     jobs.pop_front();
     job->permit.Release();  // A caller who hears back can count on its permit being free.
-    job->Finish(committed.ok() ? std::move(outcome) : committed);
+    job->Finish(committed.ok() ? outcome : committed);
   }
 }
 

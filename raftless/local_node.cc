@@ -30,8 +30,8 @@ LocalNode::LocalNode(std::shared_ptr<Engine> engine) : LocalNode(std::move(engin
   owns_engine_ = true;
 }
 
-LocalNode::LocalNode(std::shared_ptr<Engine> engine, Caller caller)
-    : engine_(std::move(engine)), caller_(std::move(caller)) {
+LocalNode::LocalNode(std::shared_ptr<Engine> engine, const Caller& caller)
+    : engine_(std::move(engine)), caller_(caller) {
   caller_.blocking = true;
 }
 

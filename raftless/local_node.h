@@ -16,7 +16,7 @@ class LocalNode final : public Node {
   // Acts as the program that opened the engine, and closes it when destroyed.
   explicit LocalNode(std::shared_ptr<Engine> engine);
   // Acts as `caller`, and leaves the engine open.
-  LocalNode(std::shared_ptr<Engine> engine, Caller caller);
+  LocalNode(std::shared_ptr<Engine> engine, const Caller& caller);
   ~LocalNode() override;
 
   // Every Node is a LocalNode.

@@ -86,11 +86,13 @@ class LocalWatcher final : public Watcher {
  private:
   void MaybeCatchUp() {
     if (!stream_->is_behind() || bell_->catching_up.exchange(true)) return;
-    engine_->watches().CatchUp(caller_, stream_, [bell = bell_](absl::StatusOr<Nothing> step) {
-      if (!step.ok()) return;  // The node is closing, and the stream will say so.
-      bell->catching_up = false;
-      bell->Ring();
-    });
+    engine_->watches().CatchUp(caller_, stream_,
+                               [bell = bell_](const absl::StatusOr<Nothing>& step) {
+                                 if (!step.ok())
+                                   return;  // The node is closing, and the stream will say so.
+                                 bell->catching_up = false;
+                                 bell->Ring();
+                               });
   }
 
   // False if there was no time left to wait.
