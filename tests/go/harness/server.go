@@ -23,9 +23,13 @@ import (
 type Program struct {
 	Name  string // In build/bin.
 	Ready string // What it prints once it serves.
+	Peers bool   // Whether it listens for peers, and so needs a second port.
 }
 
-var Skiffd = Program{Name: "skiffd", Ready: " is ready on "}
+var (
+	Skiffd = Program{Name: "skiffd", Ready: " is ready on "}
+	Etcd   = Program{Name: "etcd", Ready: "serving client traffic", Peers: true}
+)
 
 // Server keeps its address and its data across restarts.
 type Server struct {
@@ -42,6 +46,10 @@ type Server struct {
 // Start runs program on an empty directory, and returns once it serves.
 func Start(t testing.TB, program Program, flags ...string) *Server {
 	t.Helper()
+	if program.Peers {
+		// Only the listener moves. The advertised URL, which nobody dials, decides the member's id.
+		flags = slices.Concat([]string{"--listen-peer-urls", FreeURL(t)}, flags)
+	}
 	s := &Server{
 		URL:     FreeURL(t),
 		DataDir: filepath.Join(t.TempDir(), "data"),
