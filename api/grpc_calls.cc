@@ -138,7 +138,9 @@ class GrpcCalls::StreamCall final : public Stream {
       unread_.emplace(calls_.unsent_, CancelUnread(context_));
     }
     grpc::WriteOptions options;
-    if (next == Next::kFollows) options.set_buffer_hint();
+    // The first write carries the headers, and does not complete until they are out. If it were
+    // held back, it would wait for a second write that waits for it.
+    if (std::exchange(headers_sent_, true) && next == Next::kFollows) options.set_buffer_hint();
     stream_.Write(ToBuffer(std::move(message)), options, written_.get());
   }
 
@@ -223,6 +225,7 @@ class GrpcCalls::StreamCall final : public Stream {
   ByteBudget::Charge unsent_;  // Set while a write is under way.
   std::optional<UnsentReplies::Handle> unread_;
   std::optional<absl::Status> status_;
+  bool headers_sent_ = false;
   bool ended_ = false;
   int pending_ = 2;  // Completions to come. At first, the arrival and the end.
 
