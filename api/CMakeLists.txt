@@ -13,7 +13,11 @@ find_package(OpenSSL REQUIRED)
 skiff_library(skiff_server
   acceptor.cc
   backend.cc
+  claims.cc
   cluster_service.cc
+  contender.cc
+  election_service.cc
+  follower.cc
   grpc_calls.cc
   grpc_loop.cc
   grpc_transport.cc
@@ -22,11 +26,13 @@ skiff_library(skiff_server
   kv_wire.cc
   lease_service.cc
   listener.cc
+  lock_service.cc
   machine_id_service.cc
   maintenance_service.cc
   method.cc
   server.cc
   services.cc
+  waiting_room.cc
   watch_service.cc
 )
 target_link_libraries(skiff_server

@@ -8,6 +8,8 @@ Methods AllMethods() {
            KvService(),
            WatchService(),
            LeaseService(),
+           LockService(),
+           ElectionService(),
            ClusterService(),
            MaintenanceService(),
            MachineIdService(),

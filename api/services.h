@@ -7,6 +7,8 @@ namespace skiff {
 Methods KvService();
 Methods WatchService();
 Methods LeaseService();
+Methods LockService();
+Methods ElectionService();
 Methods ClusterService();
 Methods MaintenanceService();
 // Its methods own threads, which end with the last copy of them.

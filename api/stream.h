@@ -24,6 +24,18 @@ class Executor {
   virtual void Post(absl::AnyInvocable<void()> task) = 0;
 };
 
+// Makes a one-shot callback for other threads. It has `step` called with its arguments on
+// `executor`, unless `owner` is gone by then.
+template <typename Step>
+auto ResumeOn(std::shared_ptr<Executor> executor, std::weak_ptr<void> owner, Step step) {
+  return [executor = std::move(executor), owner = std::move(owner),
+          step = std::move(step)](auto... arguments) mutable {
+    executor->Post([owner, step = std::move(step), ... arguments = std::move(arguments)]() mutable {
+      if (const auto alive = owner.lock()) step(std::move(arguments)...);
+    });
+  };
+}
+
 class Stream {
  public:
   // A transport may hold a message back if it knows that another follows at once.
@@ -59,17 +71,10 @@ class StreamHandler : public std::enable_shared_from_this<StreamHandler> {
  protected:
   Stream& stream() const { return stream_; }
 
-  // Makes a one-shot callback for other threads. It has `step` called with its arguments on the
-  // executor, unless the handler is gone by then.
+  // ResumeOn() the stream's executor, for as long as this handler lives.
   template <typename Step>
   auto Resume(Step step) {
-    return [executor = stream_.executor(), handler = weak_from_this(),
-            step = std::move(step)](auto... arguments) mutable {
-      executor->Post(
-          [handler, step = std::move(step), ... arguments = std::move(arguments)]() mutable {
-            if (const auto alive = handler.lock()) step(std::move(arguments)...);
-          });
-    };
+    return ResumeOn(stream_.executor(), weak_from_this(), std::move(step));
   }
 
  private:

@@ -2,6 +2,7 @@ skiff_library(skiff_lease
   clock.cc
   lease.cc
   lessor.cc
+  lock_recipe.cc
   machine_keys.cc
   machine_lease_manager.cc
   machine_lease_store.cc
