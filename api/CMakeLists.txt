@@ -21,6 +21,7 @@ skiff_library(skiff_server
   grpc_calls.cc
   grpc_loop.cc
   grpc_transport.cc
+  health_service.cc
   http2_pinger.cc
   kv_service.cc
   kv_wire.cc
@@ -30,6 +31,8 @@ skiff_library(skiff_server
   machine_id_service.cc
   maintenance_service.cc
   method.cc
+  range_stream.cc
+  reflection_service.cc
   server.cc
   services.cc
   waiting_room.cc

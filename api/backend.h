@@ -7,17 +7,13 @@
 #include <vector>
 
 #include "raftless/engine.h"
-#include "raftless/membership.h"
+#include "raftless/members.h"
 
 namespace etcdserverpb {
 class ResponseHeader;
 }
 
 namespace skiff {
-
-// The release of etcd whose protocol we speak. Clients parse these, and turn features on by them.
-inline constexpr char kEtcdVersion[] = "3.7.4";
-inline constexpr char kEtcdClusterVersion[] = "3.7.0";
 
 // What the handlers of one server work with.
 struct Backend {

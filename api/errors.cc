@@ -34,6 +34,8 @@ constexpr Row kRows[] = {
     {kLeaseTtlTooLarge, kOutOfRange, "etcdserver: too large lease TTL"},
     {kTooManyRequests, kResourceExhausted, "etcdserver: too many requests"},
     {kStopped, kUnavailable, "etcdserver: server stopped"},
+    {kNoSpace, kResourceExhausted, "etcdserver: mvcc: database space exceeded"},
+    {kCorrupt, kDataLoss, "etcdserver: corrupt cluster"},
 };
 
 }  // namespace
@@ -44,6 +46,26 @@ absl::Status ToWire(const absl::Status& status) {
     if (row.error == error) return {row.code, row.text};
   }
   return status;
+}
+
+absl::Status ToWire(ClusterError error) {
+  switch (error) {
+    case ClusterError::kMemberNotFound:
+      return {kNotFound, "etcdserver: member not found"};
+    case ClusterError::kBadMemberUrls:
+      return {kInvalidArgument, "etcdserver: given member URLs are invalid"};
+    case ClusterError::kLastMember:
+      return {kUnknown, "etcdserver: re-configuration failed due to not enough started members"};
+    case ClusterError::kNotALearner:
+      return {kFailedPrecondition, "etcdserver: can only promote a learner member"};
+    case ClusterError::kBadTransferee:
+      return {kFailedPrecondition, "etcdserver: bad leader transferee"};
+    case ClusterError::kBadDowngradeFormat:
+      return {kInvalidArgument, "etcdserver: wrong downgrade target version format"};
+    case ClusterError::kBadDowngradeTarget:
+      return {kInvalidArgument, "etcdserver: invalid downgrade target version"};
+  }
+  return {kUnknown, "unknown error"};
 }
 
 absl::Status FromWire(const absl::Status& status) {

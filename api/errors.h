@@ -8,7 +8,19 @@ namespace skiff {
 // The status as etcd would send it. One that etcd has no words for is left as it is.
 absl::Status ToWire(const absl::Status& status);
 
-// The reverse, for a client.
+// Refusals that exist only on the wire, since the library has no cluster to manage.
+enum class ClusterError {
+  kMemberNotFound,
+  kBadMemberUrls,
+  kLastMember,
+  kNotALearner,
+  kBadTransferee,
+  kBadDowngradeFormat,
+  kBadDowngradeTarget,
+};
+absl::Status ToWire(ClusterError error);
+
+// The reverse of the first, for a client.
 absl::Status FromWire(const absl::Status& status);
 
 }  // namespace skiff

@@ -37,9 +37,8 @@ class RunningServer final : public Server {
     backend_.engine = LocalNode::EngineOf(node);
     backend_.name = options.name;
     backend_.client_urls = options.advertise_urls.empty() ? urls_ : options.advertise_urls;
-    SKIFF_ASSIGN(backend_.membership,
-                 StartTerm(backend_.engine->pipeline(),
-                           ProposeMembership({"http://localhost:2380"}, "etcd-cluster")));
+    SKIFF_ASSIGN(backend_.membership, backend_.engine->members().StartTerm(ProposeMembership(
+                                          {"http://localhost:2380"}, "etcd-cluster")));
 
     SKIFF_ASSIGN(grpc_, GrpcTransport::Start(backend_, AllMethods()));
     SKIFF_ASSIGN(acceptor_, Acceptor::Start(std::move(listeners),

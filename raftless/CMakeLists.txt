@@ -1,6 +1,7 @@
 skiff_library(skiff_raftless
   admission_controller.cc
   ageing_queue.cc
+  alarms.cc
   committer.cc
   compactor.cc
   engine.cc
@@ -10,9 +11,10 @@ skiff_library(skiff_raftless
   local_node.cc
   local_watcher.cc
   maintenance.cc
-  membership.cc
+  members.cc
   meter.cc
   pipeline.cc
+  retention.cc
   server_time.cc
   watches.cc
   workers.cc

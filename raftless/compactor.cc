@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "raftless/log.h"
 #include "store/status_macros.h"
 #include "store/sweep.h"
 
@@ -17,7 +18,8 @@ constexpr int64_t kMinReclaimBytes = 256 << 10;
 void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revision> done) {
   pipeline_.Write(
       caller, {Lane::kWrites},
-      [floor = request.revision](Batch& batch) -> absl::StatusOr<Revision> {
+      [this, floor = request.revision](Batch& batch) -> absl::StatusOr<Revision> {
+        SKIFF_TRY(alarms_.Check(batch, 0));
         SKIFF_TRY(batch.Compact(floor));
         return batch.revision();
       },
@@ -28,8 +30,47 @@ void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revis
       });
 }
 
-void Compactor::Tick() {
-  if (!IsSwept(store_.view()->state)) StartSweep(nullptr);
+void Compactor::Defragment(const Caller& caller, Done<Nothing> done) {
+  pipeline_.Read(
+      caller, {Lane::kScans}, [](Reader&) -> absl::StatusOr<Nothing> { return Nothing(); },
+      [this, done = std::move(done)](const absl::StatusOr<Nothing>& admitted) mutable {
+        if (!admitted.ok()) return done(admitted);
+        StartSweep([this, done = std::move(done)](const absl::StatusOr<Revision>& swept) mutable {
+          swept.ok() ? Rewrite(std::move(done)) : done(swept.status());
+        });
+      });
+}
+
+void Compactor::Rewrite(Done<Nothing> done) {
+  {
+    const MutexLock lock(mutex_);
+    defragmenting_.push_back(std::move(done));
+    if (defragmenting_.size() > 1) return;
+  }
+  rewriter_.Post([this] {
+    std::vector<Done<Nothing>> waiting;
+    {
+      const MutexLock lock(mutex_);
+      waiting.swap(defragmenting_);
+      dead_bytes_ = unflushed_bytes_ = 0;
+    }
+    const absl::Status status = store_.database().Rewrite();
+    for (Done<Nothing>& waiter : waiting) status.ok() ? waiter(Nothing()) : waiter(status);
+  });
+}
+
+void Compactor::Tick(Clock::Instant now) {
+  const StoreState state = store_.view()->state;
+  if (!IsSwept(state)) StartSweep(nullptr);
+
+  const std::optional<Revision> floor = retention_.Poll(now, state.revision);
+  if (!floor || *floor <= state.compacted) return;
+  // If this fails, the next one covers for it.
+  Compact(Patient({}), {*floor}, [this, floor](const absl::StatusOr<Revision>& compacted) {
+    if (!compacted.ok()) return;
+    Log(options_, LogLevel::kInfo,
+        "compacted history before revision " + std::to_string(floor->value));
+  });
 }
 
 void Compactor::StartSweep(Done<Revision> swept) {

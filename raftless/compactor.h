@@ -4,8 +4,10 @@
 
 #include <vector>
 
+#include "raftless/alarms.h"
 #include "raftless/caller.h"
 #include "raftless/pipeline.h"
+#include "raftless/retention.h"
 #include "raftless/workers.h"
 #include "store/mutex.h"
 #include "store/store.h"
@@ -16,13 +18,23 @@ namespace skiff {
 // sweep that follows takes its turn among other writes, a step at a time. Any thread may call.
 class Compactor {
  public:
-  Compactor(Pipeline& pipeline, Store& store) : pipeline_(pipeline), store_(store) {}
+  Compactor(Pipeline& pipeline, Alarms& alarms, Store& store, const NodeOptions& options,
+            Clock::Instant now)
+      : pipeline_(pipeline),
+        alarms_(alarms),
+        store_(store),
+        options_(options),
+        retention_(options, now) {}
 
   // Gives the newest revision.
   void Compact(const Caller& caller, CompactRequest request, Done<Revision> done);
 
-  // Takes up a sweep that a crash or a failed write cut short.
-  void Tick();
+  // Finishes the sweep, and returns all dead space at once. Other requests go on meanwhile.
+  void Defragment(const Caller& caller, Done<Nothing> done);
+
+  // Compacts what the options no longer keep, and takes up a sweep that a crash or a failed write
+  // cut short. Only the ticker may call.
+  void Tick(Clock::Instant now);
 
   // Call once the pipeline has closed.
   void Close();
@@ -36,16 +48,22 @@ class Compactor {
 
   // `swept`, if any, is called when the sweep has reached the present floor.
   void StartSweep(Done<Revision> swept);
+  void Rewrite(Done<Nothing> done);
   void SweepOnce();
   void OnStep(const absl::StatusOr<Step>& step);
   void MaybeReclaimSpace(int64_t kept_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Pipeline& pipeline_;
+  Alarms& alarms_;
   Store& store_;
+  const NodeOptions& options_;
+  Retention retention_;
 
   Mutex mutex_;
   bool sweeping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<Done<Revision>> waiting_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Done<Nothing>> defragmenting_
+      ABSL_GUARDED_BY(mutex_);                      // They share the next rewrite.
   int64_t dead_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the files were last rewritten.
   int64_t unflushed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the last flush or rewrite.
 

@@ -22,6 +22,20 @@ absl::Status Validate(const NodeOptions& options) {
   for (const auto& [name, value] : positives) {
     if (value <= 0) return absl::InvalidArgumentError(absl::StrCat(name, " must be positive"));
   }
+  const std::pair<const char*, int64_t> optionals[] = {
+      {"keep_history_for", options.keep_history_for.count()},
+      {"keep_revisions", options.keep_revisions},
+      {"quota_bytes", options.quota_bytes},
+  };
+  for (const auto& [name, value] : optionals) {
+    if (value < 0) return absl::InvalidArgumentError(absl::StrCat(name, " must not be negative"));
+  }
+  if (options.keep_history_for.count() > 0 && options.keep_revisions > 0) {
+    return absl::InvalidArgumentError("set keep_history_for or keep_revisions, but not both");
+  }
+  if (options.max_request_bytes > 1 << 30) {
+    return absl::InvalidArgumentError("max_request_bytes must be at most 1 GiB");
+  }
   if (options.min_lease_ttl > Leases::kMaxTtl) {
     return absl::InvalidArgumentError(
         absl::StrCat("min_lease_ttl must be at most ", Leases::kMaxTtl.count(), " seconds"));
@@ -44,9 +58,11 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   SKIFF_TRY(Validate(options));
   auto parts = std::make_unique<Parts>(options);
   SKIFF_ASSIGN(parts->meter, Meter::Create(options.admission, parts->clock));
-  SKIFF_ASSIGN(parts->store,
-               Store::Open(directory, {.cache_bytes = options.cache_bytes, .env = env}));
+  SKIFF_ASSIGN(parts->store, Store::Open(directory, {.cache_bytes = options.cache_bytes,
+                                                     .sync = !options.unsafe_no_sync,
+                                                     .env = env}));
   SKIFF_ASSIGN(parts->time_ceiling, ServerTime::LoadCeiling(*parts->store));
+  SKIFF_ASSIGN(parts->alarms, Alarms::Load(*parts->store));
   SKIFF_ASSIGN(parts->timekeeper, LeaseTimekeeper::Recover(*parts->store, parts->lease_clock));
   return std::shared_ptr<Engine>(new Engine(std::move(parts)));
 }
@@ -54,11 +70,13 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
 Engine::Engine(std::unique_ptr<Parts> parts)
     : parts_(std::move(parts)),
       pipeline_(store(), meter(), options()),
-      keys_(pipeline_, options()),
+      alarms_(pipeline_, store(), parts_->timekeeper->lessor(), options(), parts_->alarms),
+      members_(pipeline_),
+      keys_(pipeline_, alarms_, options()),
       watches_(pipeline_, store().feed()),
-      leases_(pipeline_, *parts_->timekeeper, running_clock(), ticker_, options()),
-      compactor_(pipeline_, store()),
-      maintenance_(pipeline_, store()),
+      leases_(pipeline_, alarms_, *parts_->timekeeper, running_clock(), ticker_, options()),
+      compactor_(pipeline_, alarms_, store(), options(), parts_->clock.Now()),
+      maintenance_(pipeline_, alarms_, store()),
       time_(pipeline_, parts_->clock, parts_->time_ceiling),
       progress_reported_(parts_->clock.Now()) {
   ticker_.Start([this] { return Tick(); });
@@ -67,8 +85,8 @@ Engine::Engine(std::unique_ptr<Parts> parts)
 Clock::Duration Engine::Tick() {
   meter().Tick();
   parts_->timekeeper->Tick(pipeline_);
-  compactor_.Tick();
   const Clock::Instant now = parts_->clock.Now();
+  compactor_.Tick(now);
   if (std::chrono::floor<std::chrono::milliseconds>(now - progress_reported_) >=
       options().watch_progress_interval) {
     progress_reported_ = now;

@@ -10,11 +10,13 @@
 #include <memory>
 
 #include "lease/running_clock.h"
+#include "raftless/alarms.h"
 #include "raftless/compactor.h"
 #include "raftless/keys.h"
 #include "raftless/lease_timekeeper.h"
 #include "raftless/leases.h"
 #include "raftless/maintenance.h"
+#include "raftless/members.h"
 #include "raftless/meter.h"
 #include "raftless/pipeline.h"
 #include "raftless/server_time.h"
@@ -41,6 +43,8 @@ class Engine {
   Leases& leases() { return leases_; }
   Compactor& compactor() { return compactor_; }
   Maintenance& maintenance() { return maintenance_; }
+  Alarms& alarms() { return alarms_; }
+  Members& members() { return members_; }
   ServerTime& time() { return time_; }
 
   Pipeline& pipeline() { return pipeline_; }
@@ -62,6 +66,7 @@ class Engine {
     std::unique_ptr<Store> store;
     std::unique_ptr<LeaseTimekeeper> timekeeper;
     Timestamp time_ceiling;
+    std::set<Alarm> alarms;
   };
 
   explicit Engine(std::unique_ptr<Parts> parts);
@@ -72,6 +77,8 @@ class Engine {
   const std::unique_ptr<Parts> parts_;
   Ticker ticker_;
   Pipeline pipeline_;
+  Alarms alarms_;
+  Members members_;
   Keys keys_;
   Watches watches_;
   Leases leases_;

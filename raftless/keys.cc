@@ -64,7 +64,8 @@ void Keys::Write(const Caller& caller, Request request, Done<Response> done) {
   }
   pipeline_.Write(
       caller, demand,
-      [request = std::move(request)](Batch& batch) mutable {
+      [this, request = std::move(request)](Batch& batch) mutable -> absl::StatusOr<Response> {
+        SKIFF_TRY(alarms_.Check(batch, GrowthBytes(request)));
         return Execute(batch, std::move(request));
       },
       std::move(done));

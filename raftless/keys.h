@@ -3,6 +3,7 @@
 #include <skiff/node_options.h>
 #include <skiff/requests.h>
 
+#include "raftless/alarms.h"
 #include "raftless/caller.h"
 #include "raftless/pipeline.h"
 
@@ -11,7 +12,8 @@ namespace skiff {
 // Requests for keys. <skiff/kv.h> has their contract. Any thread may call.
 class Keys {
  public:
-  Keys(Pipeline& pipeline, const NodeOptions& options) : pipeline_(pipeline), options_(options) {}
+  Keys(Pipeline& pipeline, Alarms& alarms, const NodeOptions& options)
+      : pipeline_(pipeline), alarms_(alarms), options_(options) {}
 
   void Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done);
   void Put(const Caller& caller, PutRequest request, Done<PutResponse> done);
@@ -23,6 +25,7 @@ class Keys {
   void Write(const Caller& caller, Request request, Done<Response> done);
 
   Pipeline& pipeline_;
+  Alarms& alarms_;
   const NodeOptions& options_;
 };
 

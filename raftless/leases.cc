@@ -24,9 +24,10 @@ std::mt19937_64 SeededAtRandom() {
 
 }  // namespace
 
-Leases::Leases(Pipeline& pipeline, LeaseTimekeeper& timekeeper, RunningClock& clock, Ticker& ticker,
-               const NodeOptions& options)
+Leases::Leases(Pipeline& pipeline, Alarms& alarms, LeaseTimekeeper& timekeeper, RunningClock& clock,
+               Ticker& ticker, const NodeOptions& options)
     : pipeline_(pipeline),
+      alarms_(alarms),
       timekeeper_(timekeeper),
       lessor_(timekeeper.lessor()),
       clock_(clock),
@@ -40,6 +41,7 @@ void Leases::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<LeaseResp
   pipeline_.Write(
       caller, {Lane::kWrites},
       [this, ttl, id](Batch& batch) -> absl::StatusOr<LeaseResponse> {
+        SKIFF_TRY(alarms_.Check(batch, kLeaseGrowthBytes));
         LeaseRecord lease{id, ttl};
         absl::Status granted;
         do {
@@ -66,6 +68,7 @@ void Leases::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
   pipeline_.Write(
       caller, {Lane::kWrites},
       [this, id](Batch& batch) -> absl::StatusOr<Revision> {
+        SKIFF_TRY(alarms_.Check(batch, 0));
         SKIFF_TRY(End(batch, id));
         return batch.revision();
       },

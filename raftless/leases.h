@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lease/running_clock.h"
+#include "raftless/alarms.h"
 #include "raftless/caller.h"
 #include "raftless/lease_timekeeper.h"
 #include "raftless/pipeline.h"
@@ -28,8 +29,8 @@ class Leases {
     std::vector<LeaseId> ids{};
   };
 
-  Leases(Pipeline& pipeline, LeaseTimekeeper& timekeeper, RunningClock& clock, Ticker& ticker,
-         const NodeOptions& options);
+  Leases(Pipeline& pipeline, Alarms& alarms, LeaseTimekeeper& timekeeper, RunningClock& clock,
+         Ticker& ticker, const NodeOptions& options);
 
   void Grant(const Caller& caller, std::chrono::seconds ttl, LeaseId id, Done<LeaseResponse> done);
   void Revoke(const Caller& caller, LeaseId id, Done<Revision> done);
@@ -51,6 +52,7 @@ class Leases {
   void KeepAliveOnDisk(const Caller& caller, LeaseId id, Done<LeaseResponse> done);
 
   Pipeline& pipeline_;
+  Alarms& alarms_;
   LeaseTimekeeper& timekeeper_;
   Lessor& lessor_;
   RunningClock& clock_;

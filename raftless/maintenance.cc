@@ -3,15 +3,38 @@
 #include <algorithm>
 #include <utility>
 
+#include "store/etcd_record.h"
+#include "store/status_macros.h"
+
 namespace skiff {
 
-void Maintenance::Status(const Caller& caller, Done<NodeStatus> done) {
+void Maintenance::Probe(const Caller& caller, Done<Revision> done) {
   pipeline_.Read(
       caller, {Lane::kLiveness},
-      [this](Reader& reader) -> absl::StatusOr<NodeStatus> {
+      [](Reader& reader) -> absl::StatusOr<Revision> { return reader.revision(); },
+      std::move(done));
+}
+
+void Maintenance::Status(const Caller& caller, uint64_t self, Done<NodeStatus> done) {
+  pipeline_.Read(
+      caller, {Lane::kLiveness},
+      [this, self](Reader& reader) -> absl::StatusOr<NodeStatus> {
         const int64_t size_bytes = store_.database().size_bytes();
         return NodeStatus{reader.revision(), size_bytes,
-                          std::min(size_bytes, reader.state().log_bytes)};
+                          std::min(size_bytes, alarms_.UsedBytes(reader.state())),
+                          alarms_.Active(self)};
+      },
+      std::move(done));
+}
+
+void Maintenance::Hash(const Caller& caller, Revision at, Done<HistoryHash> done) {
+  pipeline_.Read(
+      caller, {Lane::kScans},
+      [at](Reader& reader) -> absl::StatusOr<HistoryHash> {
+        if (at > Revision()) SKIFF_TRY(reader.CheckReadable(at));
+        const Revision hashed = at == Revision() ? reader.revision() : at;
+        SKIFF_ASSIGN(const uint32_t hash, HashHistory(reader, hashed));
+        return HistoryHash{reader.revision(), hash, hashed, reader.state().compacted};
       },
       std::move(done));
 }

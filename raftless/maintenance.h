@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "raftless/alarms.h"
 #include "raftless/caller.h"
 #include "raftless/pipeline.h"
 #include "store/store.h"
@@ -14,17 +15,34 @@ struct NodeStatus {
   Revision revision{};
   int64_t size_bytes = 0;    // What the database occupies.
   int64_t in_use_bytes = 0;  // An estimate of the share that is keys and their history.
+  std::vector<Alarm> alarms{};
+};
+
+struct HistoryHash {
+  Revision revision{};  // The store's newest.
+  uint32_t hash = 0;
+  Revision hashed{};
+  Revision compacted{};
 };
 
 // An operator's requests. Any thread may call.
 class Maintenance {
  public:
-  Maintenance(Pipeline& pipeline, Store& store) : pipeline_(pipeline), store_(store) {}
+  Maintenance(Pipeline& pipeline, Alarms& alarms, Store& store)
+      : pipeline_(pipeline), alarms_(alarms), store_(store) {}
 
-  void Status(const Caller& caller, Done<NodeStatus> done);
+  // Succeeds if the node is taking requests. Gives the newest revision.
+  void Probe(const Caller& caller, Done<Revision> done);
+
+  // `self` is as for Alarms::List().
+  void Status(const Caller& caller, uint64_t self, Done<NodeStatus> done);
+
+  // Hashes the history up to `at`, or all of it for zero.
+  void Hash(const Caller& caller, Revision at, Done<HistoryHash> done);
 
  private:
   Pipeline& pipeline_;
+  Alarms& alarms_;
   Store& store_;
 };
 

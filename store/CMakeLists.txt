@@ -16,6 +16,7 @@ skiff_library(skiff_store
   count_cache.cc
   data_directory.cc
   database.cc
+  etcd_record.cc
   format.cc
   range.cc
   reader.cc

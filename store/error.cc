@@ -50,6 +50,10 @@ absl::Status Describe(Error error) {
       return absl::ResourceExhaustedError("machine id overflow");
     case Error::kMachineIdLost:
       return absl::FailedPreconditionError("machine id lost");
+    case Error::kNoSpace:
+      return absl::ResourceExhaustedError("database space exceeded");
+    case Error::kCorrupt:
+      return absl::DataLossError("the corruption alarm is raised");
   }
   return absl::UnknownError("unknown error");
 }

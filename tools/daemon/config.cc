@@ -1,7 +1,9 @@
 #include "daemon/config.h"
 
+#include <absl/strings/numbers.h>
 #include <skiff/admission_controller.h>
 
+#include <limits>
 #include <vector>
 
 #include "daemon/flags.h"
@@ -25,6 +27,42 @@ FlagValue Queue(Budget& budget) {
   return CountValue(budget.max_queued, 0, AdmissionController::kMaxQueued);
 }
 
+constexpr std::chrono::hours kLongestDuration{24 * 365 * 100};
+
+// As in etcd, a negative number is no quota. Here zero is too.
+FlagValue QuotaValue(int64_t& target) {
+  return {"SIZE", "", [&target](std::string_view text) {
+            int64_t number = 0;
+            if (!absl::SimpleAtoi(std::string(text), &number) || number > 0) {
+              return BytesValue(target).set(text);
+            }
+            target = 0;
+            return absl::OkStatus();
+          }};
+}
+
+// The retention means one thing or another by the mode, which may come after it.
+absl::Status ApplyRetention(Config& config) {
+  const std::string& text = config.compaction_retention;
+  int64_t number = 0;
+  const bool is_number = absl::SimpleAtoi(text, &number);
+  const auto invalid = [&](const char* expected) {
+    return absl::InvalidArgumentError("invalid value \"" + text +
+                                      "\" for --auto-compaction-retention: expected " + expected);
+  };
+  if (config.compaction_mode == "revision") {
+    if (!is_number || number < 0) return invalid("a number of revisions");
+    config.node.keep_revisions = number;
+  } else if (config.compaction_mode != "periodic") {
+    return absl::InvalidArgumentError("--auto-compaction-mode must be periodic or revision");
+  } else if (!DurationValue(config.node.keep_history_for, kLongestDuration)
+                  .set(is_number ? text + "h" : text)
+                  .ok()) {
+    return invalid("a duration such as 30m, or a number of hours");
+  }
+  return absl::OkStatus();
+}
+
 // Every setting, bound to its place in `config`.
 std::vector<Flag> FlagsOf(Config& config) {
   AdmissionOptions& admission = config.node.admission;
@@ -37,6 +75,20 @@ std::vector<Flag> FlagsOf(Config& config) {
       {"advertise-client-urls", ListValue(config.server.advertise_urls, "URL,..."),
        "The addresses that clients are told to use. By default, those listened on."},
       {"cache-size", BytesValue(config.node.cache_bytes), "Memory for caching stored data."},
+      {"auto-compaction-mode", TextValue(config.compaction_mode, "periodic|revision"),
+       "Whether history is kept by age or by count."},
+      {"auto-compaction-retention", TextValue(config.compaction_retention, "AMOUNT"),
+       "How much history to keep: a duration, or hours; in revision mode, revisions. 0 keeps all."},
+      {"quota-backend-bytes", QuotaValue(config.node.quota_bytes),
+       "Refuse puts and grants while keys and their history take this much. By default, no quota."},
+      {"max-request-bytes", BytesValue(config.node.max_request_bytes), "The largest write."},
+      {"max-txn-ops", CountValue(config.node.max_txn_ops, 1, std::numeric_limits<int>::max()),
+       "The most operations in a transaction."},
+      {"watch-progress-notify-interval",
+       DurationValue(config.node.watch_progress_interval, kLongestDuration),
+       "How often a quiet watch that asked for it hears of progress."},
+      {"unsafe-no-fsync", SwitchValue(config.node.unsafe_no_sync),
+       "For tests: do not sync, so that a power cut can lose acknowledged writes."},
 
       {"admission-reads", Capacity(admission.reads), "Small reads under way at once."},
       {"admission-reads-queue", Queue(admission.reads), "Small reads that may wait."},
@@ -65,6 +117,10 @@ std::vector<Flag> FlagsOf(Config& config) {
 absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments) {
   Config config = Defaults();
   SKIFF_TRY(ParseFlags(FlagsOf(config), arguments));
+  SKIFF_TRY(ApplyRetention(config));
+  // etcd reads zero as its default.
+  std::chrono::milliseconds& progress = config.node.watch_progress_interval;
+  if (progress.count() == 0) progress = NodeOptions().watch_progress_interval;
   if (config.data_dir.empty()) config.data_dir = config.server.name + ".skiff";
   return config;
 }

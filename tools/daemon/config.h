@@ -15,6 +15,8 @@ struct Config {
   std::string data_dir;
   NodeOptions node;
   ServerOptions server;
+  std::string compaction_mode = "periodic";
+  std::string compaction_retention = "0";
   bool show_help = false;
   bool show_version = false;
 };

@@ -15,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "api/etcd_version.h"
 #include "daemon/config.h"
 #include "daemon/log.h"
 #include "store/status_macros.h"
@@ -79,7 +80,7 @@ int Main(const std::vector<std::string_view>& arguments) {
   if (config->show_help) {
     std::fputs(Usage().c_str(), stdout);
   } else if (config->show_version) {
-    std::puts("skiffd " SKIFF_VERSION);
+    std::printf("skiffd " SKIFF_VERSION "\netcd Version: %s\n", kEtcdVersion);
   } else {
     if (const absl::Status status = Serve(*config); !status.ok()) return Fail(status, kExitFailure);
     Log(LogLevel::kInfo, "stopped");

@@ -33,6 +33,17 @@ struct NodeOptions {
   // The cache of stored data. This, not the size of the data, sets the node's memory.
   int64_t cache_bytes = 64 << 20;
 
+  // History is kept until it is compacted. Set one of these to have that done as time passes.
+  std::chrono::milliseconds keep_history_for{0};
+  int64_t keep_revisions = 0;
+
+  // Puts and grants fail with Error::kNoSpace while keys and their history take this much. Zero for
+  // no quota.
+  int64_t quota_bytes = 0;
+
+  // For tests only: without syncs, a power cut can lose acknowledged writes.
+  bool unsafe_no_sync = false;
+
   int64_t max_request_bytes = 1536 << 10;
   int max_txn_ops = 128;
   std::chrono::seconds min_lease_ttl{2};

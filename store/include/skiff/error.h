@@ -29,6 +29,8 @@ enum class Error {
   kStopped,
   kMachineIdOverflow,
   kMachineIdLost,
+  kNoSpace,  // Puts and grants are refused. Reads, deletes and compaction go on.
+  kCorrupt,  // An operator has raised the corruption alarm, which stops writes.
 };
 
 // `detail`, if any, is added to the message.

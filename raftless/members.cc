@@ -1,4 +1,4 @@
-#include "raftless/membership.h"
+#include "raftless/members.h"
 
 #include <utility>
 
@@ -35,9 +35,9 @@ void Save(Batch& batch, const Membership& membership) {
 
 }  // namespace
 
-absl::StatusOr<Membership> StartTerm(Pipeline& pipeline, const Membership& proposed) {
+absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
   absl::StatusOr<Membership> started = Await<Membership>([&](Done<Membership> done) {
-    pipeline.WriteChore(
+    pipeline_.WriteChore(
         [&](Batch& batch) -> absl::StatusOr<Membership> {
           Reader reader = batch.reader();
           SKIFF_ASSIGN(Membership membership, Load(reader, proposed));
@@ -48,11 +48,28 @@ absl::StatusOr<Membership> StartTerm(Pipeline& pipeline, const Membership& propo
         std::move(done));
   });
   if (started.ok()) return started;
-  return Await<Membership>([&](Done<Membership> done) {
-    pipeline.Read(
-        Patient({}), {Lane::kLiveness}, [&](Reader& reader) { return Load(reader, proposed); },
-        std::move(done));
-  });
+  return Await<Membership>(
+      [&](Done<Membership> done) { Get(Patient({}), proposed, std::move(done)); });
+}
+
+void Members::Get(const Caller& caller, Membership known, Done<Membership> done) {
+  pipeline_.Read(
+      caller, {Lane::kLiveness},
+      [known = std::move(known)](Reader& reader) { return Load(reader, known); }, std::move(done));
+}
+
+void Members::SetPeerUrls(const Caller& caller, Membership known, std::vector<std::string> urls,
+                          Done<Membership> done) {
+  pipeline_.Write(
+      caller, {Lane::kWrites},
+      [known = std::move(known), urls = std::move(urls)](Batch& batch) -> absl::StatusOr<Membership> {
+        Reader reader = batch.reader();
+        SKIFF_ASSIGN(Membership membership, Load(reader, known));
+        membership.peer_urls = urls;
+        Save(batch, membership);
+        return membership;
+      },
+      std::move(done));
 }
 
 }  // namespace skiff

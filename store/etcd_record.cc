@@ -1,0 +1,92 @@
+#include "store/etcd_record.h"
+
+#include <rocksdb/file_checksum.h>
+
+#include <memory>
+
+#include "store/coding.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+// Protobuf fields, written by hand so that the library needs no protobuf. Zeros are left out.
+void PutField(std::string& out, int number, int64_t value) {
+  if (value == 0) return;
+  PutVarint(out, number << 3);
+  PutVarint(out, value);
+}
+
+void PutField(std::string& out, int number, std::string_view bytes) {
+  if (bytes.empty()) return;
+  PutVarint(out, number << 3 | 2);
+  PutSized(out, bytes);
+}
+
+class Crc32c {
+ public:
+  void Add(std::string_view bytes) { generator_->Update(bytes.data(), bytes.size()); }
+
+  uint32_t Finish() {
+    generator_->Finalize();
+    uint32_t sum = 0;
+    for (const char byte : generator_->GetChecksum()) sum = sum << 8 | static_cast<uint8_t>(byte);
+    return sum;
+  }
+
+ private:
+  const std::unique_ptr<rocksdb::FileChecksumGenerator> generator_ =
+      rocksdb::GetFileChecksumGenCrc32cFactory()->CreateFileChecksumGenerator({});
+};
+
+}  // namespace
+
+std::string EtcdKey(Position position, bool is_deletion) {
+  std::string out;
+  PutFixed64(out, position.revision.value);
+  out.push_back('_');
+  PutFixed64(out, position.index);
+  if (is_deletion) out.push_back('t');
+  return out;
+}
+
+std::string EtcdValue(const LogRecord& record) {
+  const Version& version = record.version;
+  std::string out;
+  PutField(out, 1, record.key);
+  if (version.is_deletion()) return out;
+  PutField(out, 2, version.created.value);
+  PutField(out, 3, version.position.revision.value);
+  PutField(out, 4, version.number);
+  PutField(out, 5, version.value.value_or(""));
+  PutField(out, 6, version.lease.value);
+  return out;
+}
+
+absl::StatusOr<uint32_t> HashHistory(Reader& reader, Revision at) {
+  // Of the changes up to the floor, etcd hashes those that are still live at `at`. If no key at all
+  // is, it hashes those that were live at the floor.
+  const Revision floor = reader.state().compacted;
+  Revision judged_at = floor;
+  SKIFF_TRY(reader.ForEachKey(KeyRange::All(), at, [&](std::string_view, const Version&) {
+    judged_at = at;
+    return Then::kStop;
+  }));
+
+  Crc32c crc;
+  crc.Add("key");
+  SKIFF_TRY(reader.ForEachChange({}, [&](const LogRecord& record) -> absl::StatusOr<Then> {
+    const Position position = record.version.position;
+    if (position.revision > at) return Then::kStop;
+    if (position.revision <= floor) {
+      SKIFF_ASSIGN(const std::optional<Version> live, reader.Find(record.key, judged_at));
+      if (!live || live->position != position) return Then::kContinue;
+    }
+    crc.Add(EtcdKey(position, record.version.is_deletion()));
+    crc.Add(EtcdValue(record));
+    return Then::kContinue;
+  }));
+  return crc.Finish();
+}
+
+}  // namespace skiff
