@@ -83,3 +83,17 @@ have_go() {
   say "****************************************************************"
   return 1
 }
+
+# Provides build/bin/kube-apiserver. Debian has none, so it comes from conda-forge.
+install_kube_apiserver() {
+  [[ -x $build/bin/kube-apiserver ]] && return
+  if ! command -v micromamba >/dev/null; then
+    say "the Kubernetes tests need kube-apiserver. Either install micromamba" \
+      "(https://mamba.readthedocs.io), which will fetch it, or put one at $build/bin/kube-apiserver"
+    return 1
+  fi
+  say "installing conda-forge's kubernetes-server in $build/kubernetes"
+  micromamba create --yes --quiet --prefix "$build/kubernetes" \
+    --override-channels --channel conda-forge kubernetes-server=1.34 >&2 &&
+    ln -sf ../kubernetes/bin/kube-apiserver "$build/bin/kube-apiserver"
+}
