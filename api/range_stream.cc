@@ -17,8 +17,8 @@ namespace {
 
 absl::Status CheckStreamable(const RangeRequest& request) {
   SKIFF_TRY(Validate(request));
-  if (request.sort_order != SortOrder::kNone &&
-      (request.sort_order != SortOrder::kAscend || request.sort_target != SortTarget::kKey)) {
+  // etcd accepts another target if no order is given, and then skips some keys and repeats others.
+  if (request.sort_target != SortTarget::kKey || request.sort_order == SortOrder::kDescend) {
     return absl::UnimplementedError("RangeStream does not support custom sort orders");
   }
   if (HasRevisionBounds(request)) {

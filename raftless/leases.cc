@@ -36,12 +36,12 @@ Leases::Leases(Pipeline& pipeline, Alarms& alarms, LeaseTimekeeper& timekeeper, 
       random_(SeededAtRandom()) {}
 
 void Leases::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<LeaseResponse> done) {
-  if (ttl > kMaxTtl) return done(MakeError(Error::kLeaseTtlTooLarge));
   ttl = std::max(ttl, options_.min_lease_ttl);
   pipeline_.Write(
       caller, {Lane::kWrites},
       [this, ttl, id](Batch& batch) -> absl::StatusOr<LeaseResponse> {
         SKIFF_TRY(alarms_.Check(batch, kLeaseGrowthBytes));
+        if (ttl > kMaxTtl) return MakeError(Error::kLeaseTtlTooLarge);
         LeaseRecord lease{id, ttl};
         absl::Status granted;
         do {
