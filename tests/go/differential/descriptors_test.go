@@ -13,6 +13,7 @@ import (
 	_ "go.etcd.io/etcd/server/v3/etcdserver/api/v3election/v3electionpb"
 	_ "go.etcd.io/etcd/server/v3/etcdserver/api/v3lock/v3lockpb"
 	_ "google.golang.org/grpc/health/grpc_health_v1"
+	_ "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -109,7 +110,7 @@ func compileOurProtos(t *testing.T) *protoregistry.Files {
 func TestDescriptorsMatchEtcd(t *testing.T) {
 	files := compileOurProtos(t)
 	for _, pkg := range []protoreflect.FullName{
-		"etcdserverpb", "mvccpb", "authpb", "v3lockpb", "v3electionpb", "grpc.health.v1",
+		"etcdserverpb", "mvccpb", "authpb", "v3lockpb", "v3electionpb", "grpc.health.v1", "grpc.reflection.v1",
 	} {
 		ours, theirs := factsOf(files, pkg), factsOf(protoregistry.GlobalFiles, pkg)
 		if len(theirs) == 0 {
