@@ -24,10 +24,10 @@ class Follower {
 
   // It takes steps only while `owner`, of which it is a part, is alive. All but the first are
   // patient.
-  Follower(Engine& engine, Caller caller, std::shared_ptr<Executor> executor,
+  Follower(Engine& engine, const Caller& caller, std::shared_ptr<Executor> executor,
            std::weak_ptr<void> owner, RangeRequest read)
       : engine_(engine),
-        caller_(std::move(caller)),
+        caller_(caller),
         executor_(std::move(executor)),
         owner_(std::move(owner)),
         read_(std::move(read)) {}

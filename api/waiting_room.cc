@@ -25,7 +25,7 @@ class WaitingRoom::Line : public std::enable_shared_from_this<Line> {
   ~Line() { room_->Forget(name_, this); }
 
   // Any thread may call.
-  Ticket Admit(Engine& engine, std::shared_ptr<Waiter> waiter) {
+  Ticket Admit(Engine& engine, const std::shared_ptr<Waiter>& waiter) {
     ResumeOn(executor_, weak_from_this(), [this, &engine, waiter] { Add(engine, waiter); })();
     return {nullptr, [line = shared_from_this(), waiter](void*) {
               ResumeOn(line->executor_, line, [line = line.get(), waiter] {
