@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "store/status_macros.h"
@@ -144,11 +145,20 @@ void Leases::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
 }
 
 void Leases::List(const Caller& caller, Done<Listing> done) {
-  constexpr size_t kMostInSmallRead = 10'000;
+  constexpr size_t kMostInSmallRead = 128;
   pipeline_.Read(
       caller, {lessor_.size() > kMostInSmallRead ? Lane::kScans : Lane::kReads},
       [this](Reader& reader) -> absl::StatusOr<Listing> {
-        return Listing{reader.revision(), lessor_.List()};
+        // The records decide which leases exist, since the lessor hears of changes after watchers.
+        SKIFF_ASSIGN(const std::vector<LeaseRecord> records, reader.Leases());
+        std::set<LeaseId> unlisted;
+        for (const LeaseRecord& record : records) unlisted.insert(record.id);
+        Listing listing{reader.revision()};
+        for (const LeaseId id : lessor_.List()) {
+          if (unlisted.erase(id) > 0) listing.ids.push_back(id);
+        }
+        listing.ids.insert(listing.ids.end(), unlisted.begin(), unlisted.end());
+        return listing;
       },
       std::move(done));
 }
