@@ -137,12 +137,10 @@ func TestLockKeys(t *testing.T) {
 
 func TestWaitersWinInOrderOfArrival(t *testing.T) {
 	withEachLockCall(t, func(r lockRig, name string, wait func(context.Context, int64) <-chan error) {
-		// A longer name contends too, and compaction disturbs nobody.
+		// A longer name contends too.
 		leases := []int64{r.lease(), r.lease(), r.lease(), r.lease()}
 		r.lock(name+"/inner", leases[3])
 		first, second, third := wait(r.ctx, leases[2]), wait(r.ctx, leases[1]), wait(r.ctx, leases[0])
-		_, err := r.client.Compact(r.ctx, put(r.t, r.client, "mark", ""))
-		check(r.t, err)
 		r.stillWaiting(first, second, third)
 		r.revoke(leases[3])
 		check(r.t, <-first)
@@ -152,6 +150,19 @@ func TestWaitersWinInOrderOfArrival(t *testing.T) {
 		r.stillWaiting(third)
 		r.revoke(leases[1])
 		check(r.t, <-third)
+	})
+}
+
+func TestWaiterSurvivesCompaction(t *testing.T) {
+	betterThanEtcd(t)
+	withEachLockCall(t, func(r lockRig, name string, wait func(context.Context, int64) <-chan error) {
+		held := r.lock(name, r.lease())
+		waiter := wait(r.ctx, r.lease())
+		_, err := r.client.Compact(r.ctx, put(r.t, r.client, "mark", ""))
+		check(r.t, err)
+		r.stillWaiting(waiter)
+		r.unlock(held)
+		check(r.t, <-waiter)
 	})
 }
 
