@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -56,7 +57,8 @@ type workload struct {
 	member      uint64
 	compactions map[int64]bool
 	// Revisions that may delete a key and put it again. If etcd compacts at one, it drops the put from
-	// its disk but not from its index, and dies at the next read of that key.
+	// its disk but not from its index, and dies at the next read of that key. Its HashKV at one
+	// likewise takes the key for dead.
 	fragile map[int64]bool
 }
 
@@ -193,7 +195,8 @@ func (w *workload) shortLease() {
 
 func (w *workload) hashKV() {
 	// For the revision of a past compaction, etcd answers from a cache that a restart empties.
-	if revision := rarely(w.generator, 2, w.someRevision()); !w.compactions[revision] {
+	revision := rarely(w.generator, 2, w.someRevision())
+	if !w.compactions[revision] && !w.fragile[cmp.Or(revision, w.revision)] {
 		w.do(pb.Maintenance_HashKV_FullMethodName, &pb.HashKVRequest{Revision: revision})
 	}
 }
