@@ -48,14 +48,16 @@ class RangeStreamHandler final : public StreamHandler {
 
  private:
   static constexpr int64_t kFirstPageKeys = 10;
+  // With one more key of the largest size, a page is still within the 4 MiB that clients accept.
+  static constexpr int64_t kMaxPageBytes = 2 << 20;
 
   void Read(const Caller& caller, const RangeRequest& request,
             void (RangeStreamHandler::*then)(RangeResponse&&)) {
-    backend_.engine->keys().Range(caller, request,
-                                  Resume([this, then](absl::StatusOr<RangeResponse> page) {
-                                    if (!page.ok()) return stream().Finish(page.status());
-                                    (this->*then)(*std::move(page));
-                                  }));
+    backend_.engine->keys().Page(caller, request, kMaxPageBytes,
+                                 Resume([this, then](absl::StatusOr<RangeResponse> page) {
+                                   if (!page.ok()) return stream().Finish(page.status());
+                                   (this->*then)(*std::move(page));
+                                 }));
   }
 
   void OnPage(RangeResponse&& page) {

@@ -70,7 +70,7 @@ int64_t Alarms::UsedBytes(const StoreState& state) const {
 }
 
 bool Alarms::Fits(const StoreState& state, int64_t growth_bytes) const {
-  return options_.quota_bytes == 0 || UsedBytes(state) + growth_bytes < options_.quota_bytes;
+  return !has_quota() || UsedBytes(state) + growth_bytes < options_.quota_bytes;
 }
 
 bool Alarms::IsOverQuota(const StoreState& state) {

@@ -57,6 +57,7 @@ class Alarms {
   void Clear(const Caller& caller, uint64_t self, Alarm alarm, Done<Listing> done);
 
   std::vector<Alarm> Active(uint64_t self);
+  bool has_quota() const { return options_.quota_bytes > 0; }
   // What counts against the quota.
   int64_t UsedBytes(const StoreState& state) const;
 

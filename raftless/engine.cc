@@ -88,7 +88,7 @@ Clock::Duration Engine::Tick() {
   const Clock::Instant now = parts_->clock.Now();
   compactor_.Tick(now);
   if (std::chrono::floor<std::chrono::milliseconds>(now - progress_reported_) >=
-      options().watch_progress_interval) {
+      std::max(options().watch_progress_interval, RunningClock::kHeartbeat)) {
     progress_reported_ = now;
     store().feed()->ReportProgress();
   }

@@ -72,11 +72,18 @@ void Keys::Write(const Caller& caller, Request request, Done<Response> done) {
 }
 
 void Keys::Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done) {
+  Page(caller, std::move(request), kWholeRange, std::move(done));
+}
+
+void Keys::Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
+                Done<RangeResponse> done) {
   if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
   const Demand demand = DemandOf(request, Lane::kReads);
   pipeline_.Read(
       caller, demand,
-      [request = std::move(request)](Reader& reader) { return ExecuteRange(reader, request); },
+      [request = std::move(request), page_bytes](Reader& reader) {
+        return ExecuteRange(reader, request, page_bytes);
+      },
       std::move(done));
 }
 

@@ -16,6 +16,9 @@ class Keys {
       : pipeline_(pipeline), alarms_(alarms), options_(options) {}
 
   void Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done);
+  // Range(), but ending early with `more` once the reply has reached `page_bytes`.
+  void Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
+            Done<RangeResponse> done);
   void Put(const Caller& caller, PutRequest request, Done<PutResponse> done);
   void Delete(const Caller& caller, DeleteRequest request, Done<DeleteResponse> done);
   void Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done);

@@ -19,9 +19,11 @@ void Maintenance::Status(const Caller& caller, uint64_t self, Done<NodeStatus> d
   pipeline_.Read(
       caller, {Lane::kLiveness},
       [this, self](Reader& reader) -> absl::StatusOr<NodeStatus> {
-        const int64_t size_bytes = store_.database().size_bytes();
-        return NodeStatus{reader.revision(), size_bytes,
-                          std::min(size_bytes, alarms_.UsedBytes(reader.state())),
+        const int64_t used_bytes = alarms_.UsedBytes(reader.state());
+        int64_t size_bytes = store_.database().size_bytes();
+        // Alerts compare this with the quota, so compression must not hide what counts against it.
+        if (alarms_.has_quota()) size_bytes = std::max(size_bytes, used_bytes);
+        return NodeStatus{reader.revision(), size_bytes, std::min(size_bytes, used_bytes),
                           alarms_.Active(self)};
       },
       std::move(done));

@@ -68,7 +68,7 @@ struct StoreState {
   Position swept{};
   Position trimmed{};
   int64_t live_keys = 0;
-  int64_t log_bytes = 0;  // The sum of LogBytes() over the log.
+  int64_t log_bytes = 0;  // The sum of LogBytes() over the log, less swept deletions.
 };
 
 // What a change is deemed to occupy until it is swept.

@@ -40,9 +40,10 @@ std::strong_ordering Order(const KeyValue& a, const KeyValue& b, SortTarget targ
 // Picks a reply's keys from those offered in key order.
 class Selection {
  public:
-  Selection(Reader& reader, const RangeRequest& request)
+  Selection(Reader& reader, const RangeRequest& request, int64_t page_bytes)
       : reader_(reader),
         request_(request),
+        room_bytes_(page_bytes),
         limit_(request.limit > 0 ? request.limit : kNoLimit),
         // Given a target but no order or bounds, etcd sorts only the first limit + 1 keys.
         takes_first_(InKeyOrder(request) ||
@@ -66,6 +67,8 @@ class Selection {
       pick.unloaded = Version{.position = version.position, .value_bytes = version.value_bytes};
     }
     picks_.push_back(std::move(pick));
+    room_bytes_ -= LogBytes(key, request_.keys_only ? 0 : version.value_bytes);
+    if (room_bytes_ <= 0 && InKeyOrder(request_)) limit_ = matches_;
     if (std::ssize(picks_) / 2 > limit_) SortAndCut();
     return absl::OkStatus();
   }
@@ -106,7 +109,8 @@ class Selection {
 
   Reader& reader_;
   const RangeRequest& request_;
-  const int64_t limit_;
+  int64_t room_bytes_;
+  int64_t limit_;
   const bool takes_first_;
   int64_t matches_ = 0;
   std::vector<Pick> picks_;
@@ -148,14 +152,15 @@ bool IsPlainPage(const RangeRequest& request) {
   return InKeyOrder(request) && !HasRevisionBounds(request);
 }
 
-absl::StatusOr<RangeResponse> ExecuteRange(Reader& reader, const RangeRequest& request) {
+absl::StatusOr<RangeResponse> ExecuteRange(Reader& reader, const RangeRequest& request,
+                                           int64_t page_bytes) {
   const Revision at = request.revision > Revision() ? request.revision : reader.revision();
   SKIFF_TRY(reader.CheckReadable(at));
 
   const bool counting = request.count || request.count_only;
   CountCache* const cache = counting && !request.keys.is_single() ? reader.counts() : nullptr;
   Counter counter(counting, cache != nullptr ? cache->Find(request.keys, at) : std::nullopt);
-  Selection selection(reader, request);
+  Selection selection(reader, request, page_bytes);
   SKIFF_TRY(reader.ForEachKey(
       request.keys, at, [&](std::string_view key, const Version& version) -> absl::StatusOr<Then> {
         counter.Offer(key);

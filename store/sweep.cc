@@ -37,6 +37,9 @@ absl::Status DropReplaced(WriteBuffer& buffer, StoreState& state, const Passed& 
   buffer.Delete(Table::kHistory, HistoryKey(change.key, change.position));
   if (!change.is_deletion) return absl::OkStatus();
 
+  // The deletion stops counting now, though it may stay until the floor moves again. A store that
+  // is over its quota has no way to move it.
+  state.log_bytes -= LogBytes(change.key, 0);
   std::string bytes;
   SKIFF_ASSIGN(const bool found, buffer.Get(Table::kKeys, change.key, bytes));
   if (!found) return absl::DataLossError("corruption: the log names a key that the index lacks");
@@ -50,7 +53,7 @@ void Trim(WriteBuffer& buffer, StoreState& state, const Passed& change) {
   if (change.replaced.revision == change.position.revision) {
     DropFromLog(buffer, state, change.replaced, change.key, change.replaced_value_bytes);
   }
-  if (change.is_deletion) DropFromLog(buffer, state, change.position, change.key, 0);
+  if (change.is_deletion) buffer.Delete(Table::kLog, LogKey(change.position));
 }
 
 }  // namespace

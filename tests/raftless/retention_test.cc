@@ -46,7 +46,8 @@ TEST_F(UpkeepTest, ANodeCompactsByCount) {
   Start();
   for (int i = 0; i < 9; ++i) ASSERT_OK(node_->Put("key", "v"));
   clock_.Advance(5min);
-  EXPECT_TRUE(Eventually([&] { return !node_->Range({.keys = "key", .revision = Revision(7)}).ok(); }));
+  EXPECT_TRUE(
+      Eventually([&] { return !node_->Range({.keys = "key", .revision = Revision(7)}).ok(); }));
   EXPECT_OK(node_->Range({.keys = "key", .revision = Revision(8)}));
 }
 
@@ -65,6 +66,15 @@ TEST_F(UpkeepTest, TheQuotaRefusesGrowthUntilThereIsRoom) {
   ASSERT_OK(node_->Txn({.then = {PutRequest{"compact_rev_key", "4"}}}));
   ASSERT_OK(node_->Compact({Revision(4), /*physical=*/true}));
   EXPECT_OK(node_->Put("key", value));
+}
+
+TEST_F(UpkeepTest, DeletionsAtTheFloorDoNotHoldTheQuota) {
+  options_.quota_bytes = 64 << 10;
+  Start();
+  const std::string prefix(1000, 'k');
+  for (int i = 0; node_->Put(prefix + std::to_string(i), "").ok();) ++i;
+  ASSERT_OK(node_->Compact({Must(node_->Delete(KeyRange::All())).revision, /*physical=*/true}));
+  EXPECT_OK(node_->Put(prefix, std::string(60 << 10, 'v')));
 }
 
 }  // namespace

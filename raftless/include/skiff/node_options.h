@@ -47,7 +47,7 @@ struct NodeOptions {
   int64_t max_request_bytes = 1536 << 10;
   int max_txn_ops = 128;
   std::chrono::seconds min_lease_ttl{2};
-  std::chrono::milliseconds watch_progress_interval = std::chrono::minutes(10);
+  std::chrono::milliseconds watch_progress_interval = std::chrono::minutes(10);  // 100 ms at least.
 
   AdmissionOptions admission{};
 

@@ -52,6 +52,25 @@ func TestRangeStreamReadsOneRevisionInGrowingPages(t *testing.T) {
 	equal(t, "the revision", final.Header.Revision, last)
 }
 
+func TestRangeStreamPagesStaySmallWhenValuesGrow(t *testing.T) {
+	t.Parallel()
+	client, ctx := harness.Start(t, harness.Skiffd).Client(), harness.Context(t)
+	for i := range 10 {
+		put(t, client, fmt.Sprint("a", i), "")
+		put(t, client, fmt.Sprint("b", i), strings.Repeat("v", 1<<20))
+	}
+	// The bare stub accepts 4 MiB.
+	stream, err := pb.NewKVClient(client.ActiveConnection()).RangeStream(ctx,
+		&pb.RangeRequest{Key: []byte("a"), RangeEnd: []byte("c")})
+	check(t, err)
+	keys := 0
+	for message, err := stream.Recv(); err != io.EOF; message, err = stream.Recv() {
+		check(t, err)
+		keys += len(message.RangeResponse.Kvs)
+	}
+	equal(t, "the count of keys", keys, 20)
+}
+
 func TestCallsThatNeedAClusterSayWhyTheyAreRefused(t *testing.T) {
 	t.Parallel()
 	client, ctx := harness.Start(t, harness.Skiffd).Client(), harness.Context(t)
