@@ -41,7 +41,7 @@ class WaitingRoom::Line : public std::enable_shared_from_this<Line> {
     if (!error_.ok()) return waiter->done(error_);
     MaybeWake(waiters_.emplace(waiter->place.created, waiter).first);
     if (follower_) return;
-    follower_.emplace(engine, Patient({}), executor_, weak_from_this(),
+    follower_.emplace(engine, TheNode(), executor_, weak_from_this(),
                       RangeRequest{.keys = lock_recipe::Line(name_), .keys_only = true});
     Follow(*follower_);
   }

@@ -3,11 +3,23 @@
 #include <absl/functional/any_invocable.h>
 #include <absl/status/statusor.h>
 
+#include <memory>
+#include <optional>
+#include <string>
+
 namespace skiff {
+
+// What a client has shown of who it is. They matter only while auth is on.
+struct Credentials {
+  std::optional<std::string> token{};
+  std::optional<std::string> common_name{};  // Of a verified certificate that may name a user.
+};
 
 // Who makes a request, and how it may be treated.
 struct Caller {
-  int priority = 0;  // Among those waiting for the same kind of work.
+  std::shared_ptr<const Credentials> credentials{};  // Null for none.
+  bool trusted = false;  // The node itself, or the program that opened it, which may do anything.
+  int priority = 0;      // Among those waiting for the same kind of work.
   // The request is a step of something long-lived, so overload pauses it rather than refuse it.
   bool patient = false;
   // The calling thread has nothing else to do, so it may be given long work.
@@ -18,6 +30,9 @@ inline Caller Patient(Caller caller) {
   caller.patient = true;
   return caller;
 }
+
+// For the node's own work.
+inline Caller TheNode() { return {.trusted = true, .patient = true}; }
 
 // Receives the outcome of a request, exactly once: before the call returns, or later on one of the
 // node's threads. It must not wait for anything.

@@ -66,7 +66,7 @@ void Compactor::Tick(Clock::Instant now) {
   const std::optional<Revision> floor = retention_.Poll(now, state.revision);
   if (!floor || *floor <= state.compacted) return;
   // If this fails, the next one covers for it.
-  Compact(Patient({}), {*floor}, [this, floor](const absl::StatusOr<Revision>& compacted) {
+  Compact(TheNode(), {*floor}, [this, floor](const absl::StatusOr<Revision>& compacted) {
     if (!compacted.ok()) return;
     Log(options_, LogLevel::kInfo,
         "compacted history before revision " + std::to_string(floor->value));

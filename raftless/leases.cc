@@ -117,7 +117,7 @@ void Leases::KeepAliveOnDisk(const Caller& caller, LeaseId id, Done<LeaseRespons
         lessor_.MarkSteady(id);
         // The revision that the write saw may be lost, so take a durable one.
         pipeline_.Read(
-            Patient({}), {Lane::kLiveness},
+            TheNode(), {Lane::kLiveness},
             [found](Reader& reader) -> absl::StatusOr<LeaseResponse> {
               return LeaseResponse{reader.revision(), found->id, found->ttl};
             },
@@ -181,8 +181,7 @@ Clock::Duration Leases::Expire() {
   expiring_ = overdue.size();
   for (const LeaseId id : overdue) {
     pipeline_.Write(
-        Patient({}), {Lane::kLiveness},
-        [this, id](Batch& batch) { return EndIfOverdue(batch, id); },
+        TheNode(), {Lane::kLiveness}, [this, id](Batch& batch) { return EndIfOverdue(batch, id); },
         [this, id](const absl::StatusOr<bool>& ended) {
           if (ended.ok() && *ended) lessor_.Remove(id);
           // After a failure, the ticker's own pace is soon enough to try again.

@@ -49,7 +49,7 @@ absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
   });
   if (started.ok()) return started;
   return Await<Membership>(
-      [&](Done<Membership> done) { Get(Patient({}), proposed, std::move(done)); });
+      [&](Done<Membership> done) { Get(TheNode(), proposed, std::move(done)); });
 }
 
 void Members::Get(const Caller& caller, Membership known, Done<Membership> done) {
@@ -62,7 +62,8 @@ void Members::SetPeerUrls(const Caller& caller, Membership known, std::vector<st
                           Done<Membership> done) {
   pipeline_.Write(
       caller, {Lane::kWrites},
-      [known = std::move(known), urls = std::move(urls)](Batch& batch) -> absl::StatusOr<Membership> {
+      [known = std::move(known),
+       urls = std::move(urls)](Batch& batch) -> absl::StatusOr<Membership> {
         Reader reader = batch.reader();
         SKIFF_ASSIGN(Membership membership, Load(reader, known));
         membership.peer_urls = urls;

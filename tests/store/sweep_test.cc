@@ -17,6 +17,9 @@ class SweepTest : public StoreFixture {
   std::vector<int64_t> Entries() const {
     int64_t log_bytes = 0;
     Must(store_->view()->reader().ForEachChange({}, [&](const LogRecord& record) {
+      if (record.version.is_deletion() && record.version.position < state().swept) {
+        return Then::kContinue;
+      }
       log_bytes += LogBytes(record.key, record.version.value_bytes);
       return Then::kContinue;
     }));

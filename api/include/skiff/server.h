@@ -3,18 +3,59 @@
 #include <absl/status/statusor.h>
 #include <skiff/node.h>
 
+#include <chrono>
+#include <limits>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace skiff {
 
+// PEM files, for https and unixs URLs. New contents are picked up without a restart.
+struct TlsOptions {
+  std::string cert_file{};
+  std::string key_file{};
+  // If set, every client must show a certificate that one of these authorities has signed.
+  std::string trusted_ca_file{};
+  // A gRPC client that sends no token acts as the user named by its certificate's Common Name.
+  bool client_cert_auth = false;
+  std::string crl_file{};                    // Revoked client certificates, in PEM or DER.
+  std::vector<std::string> cipher_suites{};  // For TLS 1.2, by their IANA names.
+};
+
 struct ServerOptions {
   std::string name = "default";  // This member's, as clients see it.
-  // http://HOST:PORT, where the host is an IP address or localhost. Port 0 picks a free one.
+
+  // Each serves gRPC and HTTP: http or https://HOST:PORT, where the host is an IP address or
+  // localhost and port 0 picks a free one, or unix or unixs://PATH.
   std::vector<std::string> listen_urls = {"http://localhost:2379"};
+  // If there are any, HTTP is served on these instead.
+  std::vector<std::string> listen_http_urls{};
+  // These serve only /metrics and the probes.
+  std::vector<std::string> listen_metrics_urls{};
   // What clients are told to use. By default, the URLs listened on.
   std::vector<std::string> advertise_urls{};
+
+  // As in etcd, these make the member's and the cluster's ids when a store is first served. Nothing
+  // listens on them.
+  std::vector<std::string> peer_urls = {"http://localhost:2380"};
+  std::string cluster_token = "etcd-cluster";
+
+  TlsOptions tls{};
+
+  bool gateway = true;  // Serve the API as JSON too, under /v3/.
+  std::vector<std::string> cors_origins = {"*"};
+  // The Host headers that HTTP without TLS accepts while auth is off.
+  std::vector<std::string> allowed_hosts = {"*"};
+
+  // The server pings a gRPC connection that has been quiet this long, and hangs up if no answer
+  // comes.
+  std::chrono::milliseconds keepalive_interval = std::chrono::hours(2);
+  std::chrono::milliseconds keepalive_timeout = std::chrono::seconds(20);
+  int max_streams_per_connection = std::numeric_limits<int>::max();
+
+  bool latency_histograms = false;              // Add one to /metrics for each method.
+  std::chrono::milliseconds slow_request{300};  // A unary call that takes longer is logged.
 };
 
 // Serves a node to etcd's clients. Destroying the server ends open streams so that their clients

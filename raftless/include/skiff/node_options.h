@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 
 namespace skiff {
@@ -25,6 +26,15 @@ struct AdmissionOptions {
   std::chrono::milliseconds queue_timeout = std::chrono::seconds(5);  // At most a minute.
   // Requests under way and replies not yet sent, together.
   int64_t memory_bytes = 256 << 20;
+};
+
+// How clients of a Server log in, once they have turned auth on. The program that opened the node
+// always acts as root.
+struct AuthOptions {
+  // "simple", or as etcd's --auth-token: "jwt,sign-method=RS256,priv-key=FILE,pub-key=FILE,ttl=5m".
+  std::string token = "simple";
+  std::chrono::seconds simple_token_ttl{300};  // From its last use.
+  int bcrypt_cost = 10;                        // 4 to 31.
 };
 
 enum class LogLevel { kDebug, kInfo, kWarning, kError };
@@ -50,6 +60,7 @@ struct NodeOptions {
   std::chrono::milliseconds watch_progress_interval = std::chrono::minutes(10);  // 100 ms at least.
 
   AdmissionOptions admission{};
+  AuthOptions auth{};
 
   // For tests: must outlive the node. By default, time comes from the machine, and a pause of the
   // whole process does not count against leases.
