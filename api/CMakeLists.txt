@@ -23,6 +23,7 @@ skiff_library(skiff_server
   grpc_transport.cc
   health_service.cc
   http2_pinger.cc
+  http_routes.cc
   kv_service.cc
   kv_wire.cc
   lease_service.cc
