@@ -12,8 +12,12 @@ daemon_packages=(
   nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
 )
 test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
+test_packages+=(python3-etcd3gw)
+# Patroni needs python3-etcd even for the third version of the protocol.
+# shellcheck disable=SC2034 # Used by tools/test.
+long_test_packages=(patroni postgresql python3-etcd)
 # shellcheck disable=SC2034 # Used by tools/lint.
-lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3 shellcheck)
+lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3-venv shellcheck)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -82,6 +86,17 @@ have_go() {
   say "SKIPPING $1: $problem (https://go.dev/dl/)"
   say "****************************************************************"
   return 1
+}
+
+# Provides ruff and mypy in build/python/bin. Debian has no ruff, so both come from PyPI.
+install_python_linters() {
+  local wanted=(ruff==0.14.0 mypy==1.18.2) stamp=$build/python/installed
+  grep -qsxF "${wanted[*]}" "$stamp" && return
+  say "installing ${wanted[*]} in $build/python"
+  { python3 -m venv "$build/python" &&
+    "$build/python/bin/pip" install --quiet --disable-pip-version-check "${wanted[@]}"; } >&2 ||
+    die "could not install: ${wanted[*]}"
+  echo "${wanted[*]}" >"$stamp"
 }
 
 # Provides build/bin/kube-apiserver. Debian has none, so it comes from conda-forge.

@@ -15,6 +15,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,32 +24,32 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skif
 TIDY = "clang-tidy-22"
 
 
-def run(command, directory=None):
+def run(command: Sequence[str], directory: Path | None = None) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, cwd=directory, capture_output=True, text=True, errors="replace")
 
 
 @functools.cache
-def content_hash(path):
+def content_hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @functools.cache
-def settings(directory):
+def settings(directory: Path) -> str:
     return run([TIDY, "--version"]).stdout + run([TIDY, "--dump-config"], directory).stdout
 
 
 class Source:
     """An entry of compile_commands.json."""
 
-    def __init__(self, entry):
+    def __init__(self, entry: dict[str, str]) -> None:
         self.path = Path(entry["file"]).resolve()
         self.directory = Path(entry["directory"])
         self.command = [word for word in shlex.split(entry["command"]) if word != "-Werror"]
         output = self.command.index("-o")
         del self.command[output : output + 2]
-        self._inputs = None
+        self._inputs: list[Path] | None = None
 
-    def inputs(self):
+    def inputs(self) -> list[Path]:
         """The files that compiling this reads, or none if it cannot be preprocessed."""
         if self._inputs is None:
             result = run(self.command + ["-M"], self.directory)
@@ -56,16 +57,16 @@ class Source:
             self._inputs = [(self.directory / w.replace("\\ ", " ")).resolve() for w in words[1:]]
         return self._inputs
 
-    def stamp(self):
+    def stamp(self) -> Path:
         parts = [settings(self.path.parent), *self.command]
         parts += [f"{path} {content_hash(path)}" for path in self.inputs()]
         return CACHE / hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
-    def check(self, build):
+    def check(self, build: str) -> bool:
         stamp = self.stamp()
         if stamp.exists():
             return True
-        result = run([TIDY, "--quiet", "-p", build, self.path])
+        result = run([TIDY, "--quiet", "-p", build, str(self.path)])
         passed = result.returncode == 0
         report = "" if passed else "\n" + result.stdout + result.stderr
         print(f"clang-tidy {os.path.relpath(self.path, ROOT)}{report}", flush=True)
@@ -74,18 +75,18 @@ class Source:
         return passed
 
 
-def source_for(path, sources):
+def source_for(path: Path, sources: list[Source]) -> Source | None:
     """The source that is `path`, or else the nearest one that includes it."""
     if path.suffix != ".h":
         return next((source for source in sources if source.path == path), None)
 
-    def distance(source):
+    def distance(source: Source) -> tuple[bool, int]:
         return source.path.stem != path.stem, -len(os.path.commonpath([source.path, path]))
 
     return next((s for s in sorted(sources, key=distance) if path in s.inputs()), None)
 
 
-def main(build, jobs, *files):
+def main(build: str, jobs: str, *files: str) -> int:
     entries = json.loads(Path(build, "compile_commands.json").read_text())
     generated = Path(build).resolve()
     sources = [s for s in map(Source, entries) if not s.path.is_relative_to(generated)]
@@ -93,7 +94,7 @@ def main(build, jobs, *files):
 
     with ThreadPoolExecutor(int(jobs)) as pool:
         found = list(pool.map(lambda file: source_for(Path(file).resolve(), sources), files))
-        for file, source in zip(files, found):
+        for file, source in zip(files, found, strict=True):
             if source is None:
                 print(f"clang-tidy cannot check {file}: nothing in the build compiles it")
         chosen = dict.fromkeys(source for source in found if source)
