@@ -41,6 +41,25 @@ FlagValue QuotaValue(int64_t& target) {
           }};
 }
 
+FlagValue SecondsValue(std::chrono::seconds& target) {
+  return {"SECONDS", std::to_string(target.count()), [&target](std::string_view text) {
+            int seconds = 0;
+            SKIFF_TRY(CountValue(seconds, 1, std::numeric_limits<int>::max()).set(text));
+            target = std::chrono::seconds(seconds);
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue MetricsValue(bool& histograms) {
+  return {"basic|extensive", "basic", [&histograms](std::string_view text) {
+            if (text != "basic" && text != "extensive") {
+              return absl::InvalidArgumentError("expected basic or extensive");
+            }
+            histograms = text == "extensive";
+            return absl::OkStatus();
+          }};
+}
+
 // The retention means one thing or another by the mode, which may come after it.
 absl::Status ApplyRetention(Config& config) {
   const std::string& text = config.compaction_retention;
@@ -66,6 +85,7 @@ absl::Status ApplyRetention(Config& config) {
 // Every setting, bound to its place in `config`.
 std::vector<Flag> FlagsOf(Config& config) {
   AdmissionOptions& admission = config.node.admission;
+  ServerOptions& server = config.server;
   return {
       {"name", TextValue(config.server.name, "NAME"), "This member's name."},
       {"data-dir", TextValue(config.data_dir, "PATH"),
@@ -89,6 +109,44 @@ std::vector<Flag> FlagsOf(Config& config) {
        "How often a quiet watch that asked for it hears of progress."},
       {"unsafe-no-fsync", SwitchValue(config.node.unsafe_no_sync),
        "For tests: do not sync, so that a power cut can lose acknowledged writes."},
+
+      {"listen-client-http-urls", ListValue(server.listen_http_urls, "URL,..."),
+       "Serve HTTP on these, and only gRPC on --listen-client-urls."},
+      {"listen-metrics-urls", ListValue(server.listen_metrics_urls, "URL,..."),
+       "Also serve /metrics and the probes on these."},
+      {"initial-advertise-peer-urls", ListValue(server.peer_urls, "URL,..."),
+       "Makes the member's id, at the first start. Nothing listens there."},
+      {"initial-cluster-token", TextValue(server.cluster_token, "TEXT"),
+       "Makes the cluster's id, at the first start."},
+      {"cert-file", TextValue(server.tls.cert_file, "PATH"), "The server's certificate."},
+      {"key-file", TextValue(server.tls.key_file, "PATH"), "Its private key."},
+      {"trusted-ca-file", TextValue(server.tls.trusted_ca_file, "PATH"),
+       "Require client certificates, signed by one of these authorities."},
+      {"client-cert-auth", SwitchValue(server.tls.client_cert_auth),
+       "Take a certificate's Common Name as the user."},
+      {"client-crl-file", TextValue(server.tls.crl_file, "PATH"), "Revoked client certificates."},
+      {"cipher-suites", ListValue(server.tls.cipher_suites, "NAME,..."),
+       "The suites allowed in TLS 1.2, by their IANA names."},
+      {"auth-token", TextValue(config.node.auth.token, "simple|jwt,..."), "The kind of token."},
+      {"auth-token-ttl", SecondsValue(config.node.auth.simple_token_ttl),
+       "How long an unused simple token lasts."},
+      {"bcrypt-cost", CountValue(config.node.auth.bcrypt_cost, 4, 31),
+       "The cost of hashing a password."},
+      {"enable-grpc-gateway", SwitchValue(server.gateway), "Serve the API as JSON, under /v3/."},
+      {"cors", ListValue(server.cors_origins, "ORIGIN,..."), "The origins that browsers may use."},
+      {"host-whitelist", ListValue(server.allowed_hosts, "HOST,..."),
+       "The Host headers accepted without TLS while auth is off."},
+      {"grpc-keepalive-interval", DurationValue(server.keepalive_interval, kLongestDuration),
+       "Ping a connection that has been quiet this long."},
+      {"grpc-keepalive-timeout", DurationValue(server.keepalive_timeout, kLongestDuration),
+       "Hang up if the answer takes this long."},
+      {"max-concurrent-streams",
+       CountValue(server.max_streams_per_connection, 1, std::numeric_limits<int>::max()),
+       "The most calls at once on a connection."},
+      {"metrics", MetricsValue(server.latency_histograms),
+       "Extensive adds a latency histogram for each method."},
+      {"warning-unary-request-duration", DurationValue(server.slow_request, kLongestDuration),
+       "Log a call that takes longer."},
 
       {"admission-reads", Capacity(admission.reads), "Small reads under way at once."},
       {"admission-reads-queue", Queue(admission.reads), "Small reads that may wait."},
