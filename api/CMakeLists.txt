@@ -18,12 +18,15 @@ skiff_library(skiff_server
   contender.cc
   election_service.cc
   follower.cc
+  gateway.cc
+  gateway_call.cc
   grpc_calls.cc
   grpc_loop.cc
   grpc_transport.cc
   health_service.cc
   http2_pinger.cc
   http_routes.cc
+  http_text.cc
   kv_service.cc
   kv_wire.cc
   lease_service.cc
@@ -32,6 +35,8 @@ skiff_library(skiff_server
   machine_id_service.cc
   maintenance_service.cc
   method.cc
+  probes.cc
+  proto_json.cc
   range_stream.cc
   reflection_service.cc
   server.cc
@@ -42,3 +47,4 @@ skiff_library(skiff_server
 target_link_libraries(skiff_server
   PUBLIC skiff_raftless
   PRIVATE skiff_client gRPC::grpc++ OpenSSL::Crypto)
+target_link_libraries(skiff_server PRIVATE nlohmann_json::nlohmann_json)

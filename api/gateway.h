@@ -1,0 +1,37 @@
+// The API as JSON over HTTP. It calls the same methods as gRPC does.
+#pragma once
+
+#include <functional>
+#include <future>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "api/http.h"
+#include "api/method.h"
+#include "raftless/workers.h"
+
+namespace skiff {
+
+// Any thread may call.
+class Gateway {
+ public:
+  static bool Owns(std::string_view path);
+
+  Gateway(Backend& backend, const Methods& methods);
+  // Waits for the calls under way, which use the backend even if their clients have gone.
+  ~Gateway();
+
+  // For a request whose path it Owns().
+  std::shared_ptr<HttpHandler> Serve(HttpExchange& exchange);
+
+ private:
+  Backend& backend_;
+  std::map<std::string, Method, std::less<>> methods_;  // By route.
+  const std::shared_ptr<Workers> encoder_ = std::make_shared<Workers>("skiff-json", 1);
+  // Each call holds a copy, so the promise is broken when the last has ended.
+  std::shared_ptr<std::promise<void>> in_use_ = std::make_shared<std::promise<void>>();
+};
+
+}  // namespace skiff

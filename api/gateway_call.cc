@@ -1,0 +1,278 @@
+#include "api/gateway_call.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
+#include <google/protobuf/descriptor.h>
+#include <skiff/error.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "api/backend.h"
+#include "api/errors.h"
+#include "api/http_text.h"
+#include "api/proto_json.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+using google::protobuf::MethodDescriptor;
+
+constexpr size_t kLargeReplyBytes = 256 << 10;
+
+int HttpStatusOf(const absl::Status& status) {
+  switch (status.code()) {
+    using enum absl::StatusCode;
+    case kOk:
+      return 200;
+    case kInvalidArgument:
+    case kFailedPrecondition:
+    case kOutOfRange:
+      return 400;
+    case kUnauthenticated:
+      return 401;
+    case kPermissionDenied:
+      return 403;
+    case kNotFound:
+      return 404;
+    case kAlreadyExists:
+    case kAborted:
+      return 409;
+    case kResourceExhausted:
+      return 429;
+    case kCancelled:
+      return 499;
+    case kUnimplemented:
+      return 501;
+    case kUnavailable:
+      return 503;
+    case kDeadlineExceeded:
+      return 504;
+    default:
+      return 500;
+  }
+}
+
+HttpHeaders JsonHeaders() { return {{"Content-Type", "application/json"}}; }
+
+// Both forms of an error have etcd 3.7's `code` and `message`, and also the fields that it sent
+// until 3.5, without which Patroni and APISIX cannot tell what went wrong.
+std::string ErrorBody(const absl::Status& error) {
+  const std::string text = JsonString(std::string(error.message()));
+  return absl::StrCat(R"({"error":)", text, R"(,"code":)", error.raw_code(), R"(,"message":)", text,
+                      "}");
+}
+
+std::string ErrorLine(const absl::Status& error) {
+  return absl::StrCat(R"({"error":{"code":)", error.raw_code(), R"(,"message":)",
+                      JsonString(std::string(error.message())), R"(,"grpc_code":)",
+                      error.raw_code(), R"(,"http_code":)", HttpStatusOf(error), "}}\n");
+}
+
+// A certificate names nobody here, as in etcd.
+absl::StatusOr<Caller> CallerOf(const HttpRequest& request) {
+  Caller caller;
+  for (const char* name : {"grpc-metadata-token", "authorization", "grpc-metadata-authorization"}) {
+    if (const auto token = FindHeader(request, name)) {
+      caller.credentials = std::make_shared<Credentials>(
+          Credentials{.token = std::string(absl::StripPrefix(*token, "Bearer "))});
+      break;
+    }
+  }
+  if (const auto priority = FindHeader(request, "grpc-metadata-skiff-priority")) {
+    constexpr int kMost = AdmissionController::kMaxPriority;
+    if (!absl::SimpleAtoi(*priority, &caller.priority) || caller.priority < -kMost ||
+        caller.priority > kMost) {
+      return absl::InvalidArgumentError("skiff-priority must be a whole number from -1024 to 1024");
+    }
+  }
+  return caller;
+}
+
+const MethodDescriptor* Describe(const Method& method) {
+  return google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(
+      absl::StrReplaceAll(method.path.substr(1), {{"/", "."}}));
+}
+
+// The schema, not the kind of handler, decides the form of the response: Lock has a stream's
+// handler so as to learn that its client has gone, but gives one plain reply.
+class GatewayCall final : public HttpHandler,
+                          public Stream,
+                          public std::enable_shared_from_this<GatewayCall> {
+  template <typename Step>
+  auto Resume(Step step) {
+    return ResumeOn(exchange_.executor(), weak_from_this(), std::move(step));
+  }
+
+ public:
+  GatewayCall(Backend& backend, const MethodDescriptor& schema, HttpExchange& exchange,
+              std::shared_ptr<Workers> encoder)
+      : backend_(backend),
+        schema_(schema),
+        exchange_(exchange),
+        encoder_(std::move(encoder)),
+        unread_(exchange.request().body) {}
+
+  absl::Status Start(const Method& method, std::shared_ptr<void> in_use) {
+    SKIFF_ASSIGN(caller_, CallerOf(exchange_.request()));
+    if (!schema_.client_streaming()) {
+      // An empty body is an empty request, and whatever follows the request is ignored.
+      SKIFF_ASSIGN(only_request_, NextRequest());
+      only_request_ = std::move(only_request_).value_or("");
+      unread_ = {};
+    }
+    if (method.unary) {
+      auto resume = Resume([this](absl::StatusOr<std::string> reply) {
+        if (reply.ok()) Write(std::move(*reply), Next::kUnknown);
+        Finish(reply.status());
+      });
+      method.unary(backend_, caller_, *std::exchange(only_request_, std::nullopt),
+                   [resume = std::move(resume), in_use = std::move(in_use)](
+                       absl::StatusOr<std::string> reply) mutable { resume(std::move(reply)); });
+    } else {
+      const auto handler = handler_ = method.stream(backend_, *this);
+      handler->OnStart();
+    }
+    return absl::OkStatus();
+  }
+
+  void OnDrain() override {
+    if (handler_ != nullptr) Finish(MakeError(Error::kStopped));
+  }
+
+  const Caller& caller() const override { return caller_; }
+  std::shared_ptr<Executor> executor() const override { return exchange_.executor(); }
+
+  void Read() override {
+    Resume([this] { Deliver(); })();
+  }
+
+  void Write(std::string message, Next) override {
+    if (status_) return;
+    writing_ = true;
+    const bool is_large = message.size() >= kLargeReplyBytes;
+    unsent_ = backend_.engine->meter().memory().Add(std::ssize(message));
+    auto encode = [message = std::move(message), &type = *schema_.output_type(),
+                   send = Resume([this](absl::StatusOr<std::string> json) {
+                     Send(std::move(json));
+                   })]() mutable { send(ToJson(message, type)); };
+    is_large ? encoder_->Post(std::move(encode)) : encode();
+  }
+
+  void Finish(absl::Status status) override {
+    if (status_) return;
+    status_ = ToWire(status);
+    handler_.reset();  // Whoever is running it holds it until they are through.
+    if (!writing_) End();
+  }
+
+ private:
+  // Gives nothing at the end of the body.
+  absl::StatusOr<std::optional<std::string>> NextRequest() {
+    if (only_request_) return std::exchange(only_request_, std::nullopt);
+    if (unread_.find_first_not_of(" \t\r\n") == std::string_view::npos) return std::nullopt;
+    SKIFF_ASSIGN(std::string request, ConsumeJson(unread_, *schema_.input_type()));
+    if (std::ssize(request) > backend_.max_message_bytes()) {
+      return absl::ResourceExhaustedError(absl::StrCat("grpc: received message larger than max (",
+                                                       request.size(), " vs. ",
+                                                       backend_.max_message_bytes(), ")"));
+    }
+    return request;
+  }
+
+  void Deliver() {
+    const auto handler = handler_;
+    if (handler == nullptr) return;
+    const absl::StatusOr<std::optional<std::string>> request = NextRequest();
+    if (!request.ok()) return Finish(request.status());
+    request->has_value() ? handler->OnMessage(**request) : handler->OnHalfClose();
+  }
+
+  void Send(absl::StatusOr<std::string> json) {
+    if (!json.ok()) {
+      status_ = json.status();
+      handler_.reset();
+      return OnWritten();
+    }
+    unsent_ = backend_.engine->meter().memory().Add(std::ssize(*json));
+    if (!schema_.server_streaming()) {
+      only_reply_ = *std::move(json);
+      return OnWritten();
+    }
+    MaybeStartChunks(200);
+    exchange_.WriteChunk(absl::StrCat(R"({"result":)", *json, "}\n"), [this] {
+      unsent_.reset();
+      OnWritten();
+    });
+  }
+
+  void OnWritten() {
+    writing_ = false;
+    if (status_) return End();
+    const auto handler = handler_;
+    handler->OnWritten();
+  }
+
+  void MaybeStartChunks(int status) {
+    if (!std::exchange(chunking_, true)) exchange_.StartChunks(status, JsonHeaders());
+  }
+
+  void End() {
+    if (schema_.server_streaming()) {
+      MaybeStartChunks(HttpStatusOf(*status_));
+      if (!status_->ok()) exchange_.WriteChunk(ErrorLine(*status_), [] {});
+      exchange_.EndChunks();
+    } else if (status_->ok()) {
+      exchange_.Respond(200, JsonHeaders(), std::move(only_reply_));
+    } else {
+      RespondWithError(exchange_, *status_);
+    }
+  }
+
+  Backend& backend_;
+  const MethodDescriptor& schema_;
+  HttpExchange& exchange_;
+  const std::shared_ptr<Workers> encoder_;
+  Caller caller_;
+
+  std::string_view unread_;  // Of the request's body.
+  std::optional<std::string> only_request_;
+  std::string only_reply_;
+  ByteBudget::Charge unsent_;
+  bool writing_ = false;
+  bool chunking_ = false;
+  std::optional<absl::Status> status_;  // Set once the call has finished.
+
+  std::shared_ptr<StreamHandler> handler_;
+};
+
+}  // namespace
+
+std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
+                                              HttpExchange& exchange,
+                                              std::shared_ptr<Workers> encoder,
+                                              std::shared_ptr<void> in_use) {
+  const MethodDescriptor* schema = Describe(method);
+  if (schema == nullptr) {
+    RespondWithError(exchange, absl::UnimplementedError("unknown method " + method.path));
+    return nullptr;
+  }
+  auto call = std::make_shared<GatewayCall>(backend, *schema, exchange, std::move(encoder));
+  if (absl::Status started = call->Start(method, std::move(in_use)); !started.ok()) {
+    RespondWithError(exchange, started);
+    return nullptr;
+  }
+  return call;
+}
+
+void RespondWithError(HttpExchange& exchange, const absl::Status& error) {
+  HttpHeaders headers = JsonHeaders();
+  if (absl::IsUnauthenticated(error)) headers.emplace("WWW-Authenticate", error.message());
+  exchange.Respond(HttpStatusOf(error), std::move(headers), ErrorBody(error));
+}
+
+}  // namespace skiff

@@ -1,0 +1,24 @@
+// One call of a method, with its messages as JSON in an HTTP exchange.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <memory>
+
+#include "api/http.h"
+#include "api/method.h"
+#include "raftless/workers.h"
+
+namespace skiff {
+
+// Large replies are turned into JSON on `encoder`, so that they hold up no other connection. A
+// unary method holds `in_use` until it has replied.
+std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
+                                              HttpExchange& exchange,
+                                              std::shared_ptr<Workers> encoder,
+                                              std::shared_ptr<void> in_use);
+
+// Sends `error` as the gateway does for a call with one reply.
+void RespondWithError(HttpExchange& exchange, const absl::Status& error);
+
+}  // namespace skiff
