@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
 #include <grpc/grpc.h>
 #include <grpcpp/support/async_unary_call.h>
 #include <skiff/error.h>
@@ -18,13 +19,28 @@
 namespace skiff {
 namespace {
 
+// The first value of `key` in the call's metadata.
+std::optional<absl::string_view> Metadata(const grpc::ServerContext& context,
+                                          grpc::string_ref key) {
+  const auto [first, end] = context.client_metadata().equal_range(key);
+  if (first == end) return std::nullopt;
+  return absl::string_view(first->second.data(), first->second.size());
+}
+
+std::shared_ptr<const Credentials> CredentialsOf(const grpc::ServerContext& context) {
+  auto token = Metadata(context, "token");
+  if (!token) token = Metadata(context, "authorization");
+  if (!token) return nullptr;
+  return std::make_shared<Credentials>(
+      Credentials{.token = std::string(absl::StripPrefix(*token, "Bearer "))});
+}
+
 absl::StatusOr<Caller> CallerOf(const grpc::ServerContext& context) {
-  Caller caller;
-  const auto& metadata = context.client_metadata();
-  if (const auto it = metadata.find("skiff-priority"); it != metadata.end()) {
+  Caller caller{.credentials = CredentialsOf(context)};
+  if (const auto priority = Metadata(context, "skiff-priority")) {
     constexpr int kMost = AdmissionController::kMaxPriority;
-    if (!absl::SimpleAtoi({it->second.data(), it->second.size()}, &caller.priority) ||
-        caller.priority < -kMost || caller.priority > kMost) {
+    if (!absl::SimpleAtoi(*priority, &caller.priority) || caller.priority < -kMost ||
+        caller.priority > kMost) {
       return absl::InvalidArgumentError("skiff-priority must be a whole number from -1024 to 1024");
     }
   }
