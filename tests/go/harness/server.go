@@ -2,12 +2,14 @@ package harness
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -37,7 +39,8 @@ type Server struct {
 
 	URL     string
 	DataDir string
-	Flags   []string // May be changed between runs.
+	Flags   []string    // May be changed between runs.
+	TLS     *tls.Config // What Client uses.
 
 	t       testing.TB
 	program Program
@@ -46,12 +49,26 @@ type Server struct {
 // Start runs program on an empty directory, and returns once it serves.
 func Start(t testing.TB, program Program, flags ...string) *Server {
 	t.Helper()
+	return StartAt(t, program, FreeURL(t), flags...)
+}
+
+// StartTLS is Start on an https URL. The flags must name a certificate.
+func StartTLS(t testing.TB, program Program, client *tls.Config, flags ...string) *Server {
+	t.Helper()
+	s := StartAt(t, program, strings.Replace(FreeURL(t), "http", "https", 1), flags...)
+	s.TLS = client
+	return s
+}
+
+// StartAt is Start on the given URL.
+func StartAt(t testing.TB, program Program, url string, flags ...string) *Server {
+	t.Helper()
 	if program.Peers {
 		// Only the listener moves. The advertised URL, which nobody dials, decides the member's id.
 		flags = slices.Concat([]string{"--listen-peer-urls", FreeURL(t)}, flags)
 	}
 	s := &Server{
-		URL:     FreeURL(t),
+		URL:     url,
 		DataDir: filepath.Join(t.TempDir(), "data"),
 		Flags:   flags,
 		t:       t,
@@ -88,6 +105,7 @@ func (s *Server) Client() *clientv3.Client {
 	s.t.Helper()
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: []string{s.URL},
+		TLS:       s.TLS,
 		Logger:    zap.NewNop(),
 		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.5, MaxDelay: 200 * time.Millisecond},
