@@ -8,6 +8,7 @@ skiff_library(skiff_client
 )
 target_link_libraries(skiff_client PUBLIC skiff_base skiff_proto PRIVATE gRPC::grpc++)
 
+find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 skiff_library(skiff_server
@@ -17,6 +18,8 @@ skiff_library(skiff_server
   cluster_service.cc
   contender.cc
   election_service.cc
+  entrances.cc
+  event_loop.cc
   follower.cc
   gateway.cc
   gateway_call.cc
@@ -25,7 +28,9 @@ skiff_library(skiff_server
   grpc_transport.cc
   health_service.cc
   http2_pinger.cc
+  http_parser.cc
   http_routes.cc
+  http_session.cc
   http_text.cc
   kv_service.cc
   kv_wire.cc
@@ -38,13 +43,17 @@ skiff_library(skiff_server
   probes.cc
   proto_json.cc
   range_stream.cc
+  reception.cc
   reflection_service.cc
+  relay.cc
   server.cc
   services.cc
+  tls.cc
+  tls_material.cc
   waiting_room.cc
   watch_service.cc
 )
 target_link_libraries(skiff_server
   PUBLIC skiff_raftless
-  PRIVATE skiff_client gRPC::grpc++ OpenSSL::Crypto)
+  PRIVATE skiff_client gRPC::grpc++ Boost::headers OpenSSL::Crypto OpenSSL::SSL)
 target_link_libraries(skiff_server PRIVATE nlohmann_json::nlohmann_json)

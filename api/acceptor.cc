@@ -17,16 +17,26 @@
 namespace skiff {
 namespace {
 
-// If connections took every descriptor, the store could not open its next file. Descriptors are
-// given out lowest first, so refusing the high ones keeps that many free.
-bool IsReserved(int fd) {
-  constexpr rlim_t kMostReserved = 640;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
-  return static_cast<rlim_t>(fd) >= limit.rlim_cur - std::min(kMostReserved, limit.rlim_cur / 2);
+// None of this matters to a unix socket.
+void Tune(const Socket& connection) {
+  const int on = 1;
+  setsockopt(connection.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  // HTTP has no pings, so only the kernel can find out that a quiet client's machine has gone.
+  const int seconds = 30;
+  setsockopt(connection.fd(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+  setsockopt(connection.fd(), IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+  setsockopt(connection.fd(), IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
 }
 
 }  // namespace
+
+bool IsReservedForStore(const Socket& socket) {
+  constexpr rlim_t kMostReserved = 640;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
+  return static_cast<rlim_t>(socket.fd()) >=
+         limit.rlim_cur - std::min(kMostReserved, limit.rlim_cur / 2);
+}
 
 absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Start(std::vector<Listener> listeners,
                                                           Receiver receiver) {
@@ -58,17 +68,17 @@ void Acceptor::Run() {
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     for (size_t i = 0; i < listeners_.size(); ++i) {
       // A listener stays readable while we cannot accept, so pause rather than spin.
-      if (watched[i].revents != 0 && !AcceptOne(listeners_[i])) poll(&stop, 1, /*timeout=*/50);
+      if (watched[i].revents != 0 && !AcceptOne(i)) poll(&stop, 1, /*timeout=*/50);
     }
   }
 }
 
-bool Acceptor::AcceptOne(const Listener& listener) {
-  Socket connection(accept4(listener.socket.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+bool Acceptor::AcceptOne(size_t listener) {
+  Socket connection(
+      accept4(listeners_[listener].socket.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!connection.is_open()) return errno == EAGAIN || errno == EINTR || errno == ECONNABORTED;
-  if (IsReserved(connection.fd())) return true;
-  const int on = 1;
-  setsockopt(connection.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  if (IsReservedForStore(connection)) return true;
+  Tune(connection);
   receiver_(listener, std::move(connection));
   return true;
 }

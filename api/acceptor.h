@@ -12,10 +12,15 @@
 
 namespace skiff {
 
+// If connections took every descriptor, the store could not open its next file. Descriptors are
+// given out lowest first, so refusing the high ones keeps that many free.
+bool IsReservedForStore(const Socket& socket);
+
 // A thread that accepts connections. Destroying it closes the listeners.
 class Acceptor {
  public:
-  using Receiver = absl::AnyInvocable<void(const Listener&, Socket connection)>;
+  // `listener` is an index.
+  using Receiver = absl::AnyInvocable<void(size_t listener, Socket connection)>;
 
   static absl::StatusOr<std::unique_ptr<Acceptor>> Start(std::vector<Listener> listeners,
                                                          Receiver receiver);
@@ -26,7 +31,7 @@ class Acceptor {
 
   void Run();
   // False if the process is short of descriptors or memory.
-  bool AcceptOne(const Listener& listener);
+  bool AcceptOne(size_t listener);
 
   const std::vector<Listener> listeners_;
   Receiver receiver_;

@@ -14,6 +14,7 @@
 #include "api/backend.h"
 #include "api/errors.h"
 #include "api/grpc_bytes.h"
+#include "api/relay.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -27,16 +28,21 @@ std::optional<absl::string_view> Metadata(const grpc::ServerContext& context,
   return absl::string_view(first->second.data(), first->second.size());
 }
 
-std::shared_ptr<const Credentials> CredentialsOf(const grpc::ServerContext& context) {
+std::shared_ptr<const Credentials> CredentialsOf(const grpc::ServerContext& context,
+                                                 const RelayedClients* clients) {
   auto token = Metadata(context, "token");
   if (!token) token = Metadata(context, "authorization");
-  if (!token) return nullptr;
-  return std::make_shared<Credentials>(
-      Credentials{.token = std::string(absl::StripPrefix(*token, "Bearer "))});
+  if (token) {
+    return std::make_shared<Credentials>(
+        Credentials{.token = std::string(absl::StripPrefix(*token, "Bearer "))});
+  }
+  // A JSON proxy shows its own certificate, which says nothing of its clients.
+  if (clients == nullptr || Metadata(context, "grpcgateway-accept")) return nullptr;
+  return clients->Find(context.peer());
 }
 
-absl::StatusOr<Caller> CallerOf(const grpc::ServerContext& context) {
-  Caller caller{.credentials = CredentialsOf(context)};
+absl::StatusOr<Caller> CallerOf(const grpc::ServerContext& context, const RelayedClients* clients) {
+  Caller caller{.credentials = CredentialsOf(context, clients)};
   if (const auto priority = Metadata(context, "skiff-priority")) {
     constexpr int kMost = AdmissionController::kMaxPriority;
     if (!absl::SimpleAtoi(*priority, &caller.priority) || caller.priority < -kMost ||
@@ -65,7 +71,7 @@ GrpcServices::UnaryService::UnaryService(const Methods& methods) {
   }
 }
 
-GrpcServices::GrpcServices(const Methods& all) {
+GrpcServices::GrpcServices(const Methods& all, const RelayedClients* clients) : clients(clients) {
   for (const Method& method : all)
     (method.unary ? unary_methods : stream_methods).push_back(method);
   unary = std::make_unique<UnaryService>(unary_methods);
@@ -89,7 +95,7 @@ class GrpcCalls::UnaryCall final : private Tag {
     if (!ok || std::exchange(arrived_, true)) return delete this;
     Await(calls_, index_);
     if (calls_.draining_) return Send(MakeError(Error::kStopped));
-    const absl::StatusOr<Caller> caller = CallerOf(context_);
+    const absl::StatusOr<Caller> caller = CallerOf(context_, calls_.services_.clients);
     if (!caller.ok()) return Send(caller.status());
     calls_.services_.unary_methods[index_].unary(
         calls_.backend_, *caller, FlatBytes(request_).view(),
@@ -186,7 +192,7 @@ class GrpcCalls::StreamCall final : public Stream {
     if (method == methods.end()) {
       return absl::UnimplementedError("unknown method " + absl::CHexEscape(context_.method()));
     }
-    SKIFF_ASSIGN(caller_, CallerOf(context_));
+    SKIFF_ASSIGN(caller_, CallerOf(context_, calls_.services_.clients));
     const auto handler = handler_ = method->stream(calls_.backend_, *this);
     handler->OnStart();
     return absl::OkStatus();

@@ -14,6 +14,8 @@
 
 namespace skiff {
 
+class RelayedClients;
+
 // Unary methods are registered, which has gRPC deliver a call together with its request. Every
 // other path goes to the generic service.
 class GrpcServices {
@@ -24,8 +26,9 @@ class GrpcServices {
     using Service::RequestAsyncUnary;
   };
 
-  explicit GrpcServices(const Methods& all);
+  GrpcServices(const Methods& all, const RelayedClients* clients);
 
+  const RelayedClients* const clients;  // Null unless certificates name users.
   Methods unary_methods;
   Methods stream_methods;
   std::unique_ptr<UnaryService> unary;

@@ -5,6 +5,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <skiff/server.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -13,7 +14,6 @@
 #include <latch>
 #include <limits>
 #include <system_error>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -21,26 +21,43 @@
 #include "api/grpc_calls.h"
 #include "api/grpc_loop.h"
 #include "api/http2_pinger.h"
+#include "api/serving.h"
 #include "raftless/ticker.h"
 #include "store/status_macros.h"
 
 namespace skiff {
 namespace {
 
-// How long a stop waits for clients to take their last replies.
-constexpr std::chrono::seconds kStopGrace{2};
-
 constexpr int64_t kLeastQuotaBytes = 256 << 20;
 
-// Half the cores, since the committer and RocksDB need the rest.
-int LoopCount() { return std::clamp<int>(std::thread::hardware_concurrency() / 2, 1, 8); }
+// gRPC takes the largest int for "never".
+int Milliseconds(std::chrono::milliseconds time) {
+  return static_cast<int>(std::min<int64_t>(time.count(), std::numeric_limits<int>::max()));
+}
+
+void ConfigureConnections(grpc::ServerBuilder& builder, const ServerOptions& options) {
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, Milliseconds(kGreetingPatience));
+  // By default gRPC hangs up on clients that ping as often as etcd's do.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // As in etcd, a zero in either turns our own pings off.
+  const bool pings =
+      options.keepalive_interval.count() > 0 && options.keepalive_timeout.count() > 0;
+  builder.AddChannelArgument(
+      GRPC_ARG_KEEPALIVE_TIME_MS,
+      Milliseconds(pings ? options.keepalive_interval : std::chrono::milliseconds::max()));
+  if (pings)
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
+                               Milliseconds(options.keepalive_timeout));
+  if (options.max_streams_per_connection > 0) {
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, options.max_streams_per_connection);
+  }
+}
 
 void Configure(grpc::ServerBuilder& builder, const Backend& backend) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(
       std::min<int64_t>(backend.max_message_bytes(), std::numeric_limits<int>::max())));
-  // By default gRPC hangs up on clients that ping as often as etcd's do.
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   // A request is in memory before the meter sees it. Near this limit gRPC reads more slowly, and
   // past it resets calls.
   grpc::ResourceQuota backstop;
@@ -54,17 +71,18 @@ void Configure(grpc::ServerBuilder& builder, const Backend& backend) {
 
 class Transport final : public GrpcTransport {
  public:
-  explicit Transport(const Methods& methods) : services_(methods) {}
+  Transport(const Methods& methods, const RelayedClients* clients) : services_(methods, clients) {}
 
-  absl::Status Start(Backend& backend) {
+  absl::Status Start(Backend& backend, const ServerOptions& options) {
     grpc::ServerBuilder builder;
     Configure(builder, backend);
+    ConfigureConnections(builder, options);
     builder.RegisterService(services_.unary.get());
     builder.RegisterAsyncGenericService(&services_.generic);
     acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
         grpc::InsecureServerCredentials());
-    for (int i = 0; i < LoopCount(); ++i) {
+    for (int i = 0; i < ServingThreads(); ++i) {
       auto loop = std::make_shared<GrpcLoop>(builder.AddCompletionQueue());
       shards_.push_back({loop, std::make_unique<GrpcCalls>(backend, services_, loop)});
     }
@@ -87,9 +105,10 @@ class Transport final : public GrpcTransport {
     for (Shard& shard : shards_) shard.loop->Release();
   }
 
-  void Adopt(const Socket& listener, Socket connection) override {
+  void Adopt(Socket connection, std::string_view first_bytes) override {
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
-    parameters.listener_fd = listener.fd();
+    const grpc::Slice slice(first_bytes.data(), first_bytes.size());
+    if (!first_bytes.empty()) parameters.read_buffer = grpc::ByteBuffer(&slice, 1);
     parameters.fd = connection.Release();
     acceptor_->HandleNewConnection(&parameters);
   }
@@ -108,7 +127,7 @@ class Transport final : public GrpcTransport {
       return absl::ResourceExhaustedError(std::generic_category().message(errno));
     }
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    Adopt(Socket(), Socket(ends[1]));
+    Adopt(Socket(ends[1]), "");
     ticker_.Start([this, &clock, pinger = std::make_unique<Http2Pinger>(Socket(ends[0]))] {
       const RunningClock::Expectation round_trip = clock.Expect();
       pinger->Ping();
@@ -139,9 +158,11 @@ class Transport final : public GrpcTransport {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcTransport>> GrpcTransport::Start(Backend& backend,
-                                                                    const Methods& methods) {
-  auto transport = std::make_unique<Transport>(methods);
-  SKIFF_TRY(transport->Start(backend));
+                                                                    const Methods& methods,
+                                                                    const ServerOptions& options,
+                                                                    const RelayedClients* clients) {
+  auto transport = std::make_unique<Transport>(methods, clients);
+  SKIFF_TRY(transport->Start(backend, options));
   return transport;
 }
 

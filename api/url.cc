@@ -22,10 +22,16 @@ absl::StatusOr<Url> Url::Parse(std::string_view text) {
   Url url;
   const size_t scheme_end = text.find("://");
   url.scheme = text.substr(0, scheme_end);
-  if (scheme_end == std::string_view::npos || (url.scheme != "http" && url.scheme != "https")) {
-    return invalid("must start with http:// or https://");
+  if (scheme_end == std::string_view::npos ||
+      (url.scheme != "http" && url.scheme != "https" && !url.is_unix())) {
+    return invalid("must start with http://, https://, unix:// or unixs://");
   }
   std::string_view address = text.substr(scheme_end + 3);
+  if (url.is_unix()) {
+    if (address.empty()) return invalid("needs a path");
+    url.path = address;
+    return url;
+  }
   if (address.ends_with('/')) address.remove_suffix(1);
   if (address.find('/') != std::string_view::npos) return invalid("must not have a path");
 
@@ -48,6 +54,7 @@ absl::StatusOr<Url> Url::Parse(std::string_view text) {
 }
 
 std::string Url::ToString() const {
+  if (is_unix()) return absl::StrCat(scheme, "://", path);
   const bool is_ipv6 = host.find(':') != std::string::npos;
   return absl::StrCat(scheme, "://", is_ipv6 ? "[" + host + "]" : host, ":", port);
 }

@@ -8,6 +8,7 @@ build=$root/build
 # gRPC's CMake config insists on finding its protoc plugins, though Skiff runs none.
 daemon_packages=(
   cmake g++ ninja-build pkg-config
+  libboost1.81-dev
   libabsl-dev libcli11-dev libgrpc++-dev libprotobuf-dev librocksdb-dev libspdlog-dev libssl-dev
   nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
 )

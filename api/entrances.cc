@@ -1,0 +1,85 @@
+#include "api/entrances.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "raftless/log.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+bool ChecksClients(const TlsOptions& tls) {
+  return tls.client_cert_auth || !tls.trusted_ca_file.empty() || !tls.crl_file.empty();
+}
+
+absl::StatusOr<std::unique_ptr<TlsFiles>> OpenTls(const std::vector<Url>& urls,
+                                                  const TlsOptions& tls,
+                                                  const NodeOptions& log_to) {
+  const auto secure = std::ranges::find_if(urls, &Url::is_secure);
+  if (secure == urls.end()) {
+    if (!ChecksClients(tls)) return nullptr;
+    return absl::InvalidArgumentError(
+        "client-cert-auth, trusted-ca-file and client-crl-file have no effect without an https or "
+        "unixs URL to listen on");
+  }
+  if (tls.cert_file.empty() || tls.key_file.empty()) {
+    return absl::InvalidArgumentError("cannot listen on " + secure->ToString() +
+                                      ": TLS needs both a cert-file and a key-file");
+  }
+  return TlsFiles::Open(tls, log_to);
+}
+
+}  // namespace
+
+absl::StatusOr<Entrances> Entrances::Open(const ServerOptions& options, const NodeOptions& log_to) {
+  if (options.listen_urls.empty())
+    return absl::InvalidArgumentError("there is no URL to listen on");
+  Entrances entrances;
+  std::vector<Url> urls;
+  for (const auto& [texts, purpose] :
+       {std::pair(&options.listen_urls, Purpose::kClients),
+        std::pair(&options.listen_http_urls, Purpose::kHttpClients),
+        std::pair(&options.listen_metrics_urls, Purpose::kMetrics)}) {
+    for (const std::string& text : *texts) {
+      SKIFF_ASSIGN(Url url, Url::Parse(text));
+      urls.push_back(std::move(url));
+      entrances.purposes.push_back(purpose);
+    }
+  }
+  const TlsOptions& tls = options.tls;
+  SKIFF_ASSIGN(entrances.tls, OpenTls(urls, tls, log_to));
+
+  const bool wants_tls =
+      !tls.cert_file.empty() || !tls.key_file.empty() || !tls.cipher_suites.empty();
+  for (size_t i = 0; i < urls.size(); ++i) {
+    SKIFF_ASSIGN(Listener listener, Listener::Open(urls[i]));
+    if (wants_tls && !urls[i].is_secure() && entrances.purposes[i] != Purpose::kMetrics) {
+      Log(log_to, LogLevel::kWarning,
+          "the TLS settings do not apply to " + listener.url.ToString() + ", which is plain text");
+    }
+    entrances.listeners.push_back(std::move(listener));
+  }
+  return entrances;
+}
+
+std::vector<std::string> Entrances::ClientUrls() const {
+  std::vector<std::string> urls;
+  for (size_t i = 0; i < listeners.size(); ++i) {
+    if (purposes[i] == Purpose::kClients) urls.push_back(listeners[i].url.ToString());
+  }
+  return urls;
+}
+
+std::vector<std::string> Entrances::ExposedUrls() const {
+  std::vector<std::string> urls;
+  for (size_t i = 0; i < listeners.size(); ++i) {
+    if (purposes[i] != Purpose::kMetrics && !listeners[i].is_local &&
+        !listeners[i].url.is_secure()) {
+      urls.push_back(listeners[i].url.ToString());
+    }
+  }
+  return urls;
+}
+
+}  // namespace skiff
