@@ -11,6 +11,7 @@ include(cmake/Layers.cmake)
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 
 add_subdirectory(store)

@@ -9,10 +9,10 @@ skiff_library(skiff_client
 target_link_libraries(skiff_client PUBLIC skiff_base skiff_proto PRIVATE gRPC::grpc++)
 
 find_package(Boost 1.81 CONFIG REQUIRED)
-find_package(OpenSSL REQUIRED)
 
 skiff_library(skiff_server
   acceptor.cc
+  auth_service.cc
   backend.cc
   claims.cc
   cluster_service.cc

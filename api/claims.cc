@@ -16,15 +16,13 @@ Claims::Claim::~Claim() {
   }
   // If this fails, the key still ends with its lease.
   engine_.keys().Txn(
-      Patient(caller_), lock_recipe::Abandon(name_, joined_),
+      TheNode(), lock_recipe::Abandon(name_, joined_),
       [claims = claims_, key = key_](const absl::StatusOr<TxnResponse>&) { claims->Erase(key); });
 }
 
-void Claims::Claim::Record(const Caller& caller, const lock_recipe::Joined& joined) {
+void Claims::Claim::Record(const lock_recipe::Joined& joined) {
   const MutexLock lock(mutex_);
-  if (joined.place.created <= joined_.place.created) return;
-  caller_ = caller;
-  joined_ = joined;
+  if (joined.place.created > joined_.place.created) joined_ = joined;
 }
 
 void Claims::Claim::Keep(const lock_recipe::Place& place) {

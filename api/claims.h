@@ -28,7 +28,7 @@ class Claims : public std::enable_shared_from_this<Claims> {
     Claim& operator=(const Claim&) = delete;
     ~Claim();
 
-    void Record(const Caller& caller, const lock_recipe::Joined& joined);
+    void Record(const lock_recipe::Joined& joined);
     void Keep(const lock_recipe::Place& place);
 
    private:
@@ -38,7 +38,6 @@ class Claims : public std::enable_shared_from_this<Claims> {
     const std::string key_;
 
     Mutex mutex_;
-    Caller caller_ ABSL_GUARDED_BY(mutex_);
     lock_recipe::Joined joined_ ABSL_GUARDED_BY(mutex_);  // The newest place.
     Revision kept_ ABSL_GUARDED_BY(mutex_);               // The newest that won.
   };

@@ -43,13 +43,13 @@ void Contender::Join(const Caller& caller) {
     join.ok() ? MaybeProclaim(*join) : Fail(join.status());
   });
   // The write has its own hold on the claim, since the client may leave before it is over.
-  backend_.engine->keys().Txn(caller, lock_recipe::Join(name_, lease_, value_.value_or("")),
-                              [claim = claim_, caller, resume = std::move(resume)](
-                                  absl::StatusOr<TxnResponse> join) mutable {
-                                if (join.ok()) claim->Record(caller, lock_recipe::ReadJoin(*join));
-                                claim.reset();
-                                resume(std::move(join));
-                              });
+  backend_.engine->keys().Txn(
+      caller, lock_recipe::Join(name_, lease_, value_.value_or("")),
+      [claim = claim_, resume = std::move(resume)](absl::StatusOr<TxnResponse> join) mutable {
+        if (join.ok()) claim->Record(lock_recipe::ReadJoin(*join));
+        claim.reset();
+        resume(std::move(join));
+      });
 }
 
 void Contender::MaybeProclaim(const TxnResponse& join) {
@@ -72,9 +72,10 @@ void Contender::Wait() {
                                }));
 }
 
-// The place is first or gone, and a place that has gone never comes back.
+// The place is first or gone, and a place that has gone never comes back. The caller was cleared on
+// joining, and its token may have expired during the wait.
 void Contender::Confirm() {
-  backend_.engine->keys().Txn(Patient(stream().caller()), lock_recipe::Confirm(joined_.place),
+  backend_.engine->keys().Txn(TheNode(), lock_recipe::Confirm(joined_.place),
                               Resume([this](const absl::StatusOr<TxnResponse>& found) {
                                 if (!found.ok()) return Fail(found.status());
                                 found->succeeded ? Succeed(found->revision) : Fail(Expired());

@@ -13,29 +13,38 @@ struct Row {
   const char* text;
 };
 
-using enum Error;
 using enum absl::StatusCode;
 
 constexpr Row kRows[] = {
-    {kEmptyKey, kInvalidArgument, "etcdserver: key is not provided"},
-    {kKeyNotFound, kInvalidArgument, "etcdserver: key not found"},
-    {kValueProvided, kInvalidArgument, "etcdserver: value is provided"},
-    {kLeaseProvided, kInvalidArgument, "etcdserver: lease is provided"},
-    {kTooManyOps, kInvalidArgument, "etcdserver: too many operations in txn request"},
-    {kDuplicateKey, kInvalidArgument, "etcdserver: duplicate key given in txn request"},
-    {kInvalidSort, kInvalidArgument, "etcdserver: invalid sort option"},
-    {kRequestTooLarge, kInvalidArgument, "etcdserver: request is too large"},
-    {kCompacted, kOutOfRange, "etcdserver: mvcc: required revision has been compacted"},
-    {kFutureRevision, kOutOfRange, "etcdserver: mvcc: required revision is a future revision"},
-    {kEmptyWatchRange, kInvalidArgument, "mvcc: watcher range is empty"},
-    {kDuplicateWatchId, kAlreadyExists, "mvcc: duplicate watch ID provided on the WatchStream"},
-    {kLeaseNotFound, kNotFound, "etcdserver: requested lease not found"},
-    {kLeaseExists, kFailedPrecondition, "etcdserver: lease already exists"},
-    {kLeaseTtlTooLarge, kOutOfRange, "etcdserver: too large lease TTL"},
-    {kTooManyRequests, kResourceExhausted, "etcdserver: too many requests"},
-    {kStopped, kUnavailable, "etcdserver: server stopped"},
-    {kNoSpace, kResourceExhausted, "etcdserver: mvcc: database space exceeded"},
-    {kCorrupt, kDataLoss, "etcdserver: corrupt cluster"},
+    {Error::kEmptyKey, kInvalidArgument, "etcdserver: key is not provided"},
+    {Error::kKeyNotFound, kInvalidArgument, "etcdserver: key not found"},
+    {Error::kValueProvided, kInvalidArgument, "etcdserver: value is provided"},
+    {Error::kLeaseProvided, kInvalidArgument, "etcdserver: lease is provided"},
+    {Error::kTooManyOps, kInvalidArgument, "etcdserver: too many operations in txn request"},
+    {Error::kDuplicateKey, kInvalidArgument, "etcdserver: duplicate key given in txn request"},
+    {Error::kInvalidSort, kInvalidArgument, "etcdserver: invalid sort option"},
+    {Error::kRequestTooLarge, kInvalidArgument, "etcdserver: request is too large"},
+    {Error::kCompacted, kOutOfRange, "etcdserver: mvcc: required revision has been compacted"},
+    {Error::kFutureRevision, kOutOfRange,
+     "etcdserver: mvcc: required revision is a future revision"},
+    {Error::kEmptyWatchRange, kInvalidArgument, "mvcc: watcher range is empty"},
+    {Error::kDuplicateWatchId, kAlreadyExists,
+     "mvcc: duplicate watch ID provided on the WatchStream"},
+    {Error::kLeaseNotFound, kNotFound, "etcdserver: requested lease not found"},
+    {Error::kLeaseExists, kFailedPrecondition, "etcdserver: lease already exists"},
+    {Error::kLeaseTtlTooLarge, kOutOfRange, "etcdserver: too large lease TTL"},
+    {Error::kTooManyRequests, kResourceExhausted, "etcdserver: too many requests"},
+    {Error::kStopped, kUnavailable, "etcdserver: server stopped"},
+    {Error::kNoSpace, kResourceExhausted, "etcdserver: mvcc: database space exceeded"},
+    {Error::kCorrupt, kDataLoss, "etcdserver: corrupt cluster"},
+    {Error::kAuthNotEnabled, kFailedPrecondition, "etcdserver: authentication is not enabled"},
+    {Error::kLoginFailed, kInvalidArgument,
+     "etcdserver: authentication failed, invalid user ID or password"},
+    {Error::kNoIdentity, kInvalidArgument, "etcdserver: user name is empty"},
+    {Error::kInvalidToken, kUnauthenticated, "etcdserver: invalid auth token"},
+    {Error::kStaleToken, kInvalidArgument, "etcdserver: revision of auth store is old"},
+    {Error::kUserNotFound, kFailedPrecondition, "etcdserver: user name not found"},
+    {Error::kPermissionDenied, kPermissionDenied, "etcdserver: permission denied"},
 };
 
 }  // namespace

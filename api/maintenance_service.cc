@@ -114,7 +114,7 @@ void MoveLeader(Backend& backend, const Caller& caller, pb::MoveLeaderRequest& r
   if (request.targetid() != backend.membership.member_id) {
     return Refuse(backend, caller, ToWire(ClusterError::kBadTransferee), std::move(reply));
   }
-  backend.engine->maintenance().Probe(
+  backend.engine->maintenance().ProbeAsAdmin(
       caller, ReplyWith<pb::MoveLeaderResponse>(std::move(reply), [](Revision, auto&) {}));
 }
 
@@ -138,7 +138,7 @@ void Downgrade(Backend& backend, const Caller& caller, pb::DowngradeRequest& req
   if (request.action() != pb::DowngradeRequest::CANCEL) {
     return Refuse(backend, caller, WhyNotDowngradeTo(request.version()), std::move(reply));
   }
-  backend.engine->maintenance().Probe(
+  backend.engine->maintenance().ProbeAsAdmin(
       caller, ReplyWith<pb::DowngradeResponse>(std::move(reply), [&](Revision now, auto& message) {
         backend.FillHeader(now, *message.mutable_header());
         message.set_version("3.7");

@@ -17,6 +17,7 @@ Methods AllMethods() {
            ElectionService(),
            ClusterService(),
            MaintenanceService(),
+           AuthService(),
            HealthService(),
            MachineIdService(),
        }) {
@@ -27,7 +28,7 @@ Methods AllMethods() {
 }
 
 void Refuse(Backend& backend, const Caller& caller, absl::Status refusal, Reply reply) {
-  backend.engine->maintenance().Probe(
+  backend.engine->maintenance().ProbeAsAdmin(
       caller, [refusal = std::move(refusal),
                reply = std::move(reply)](const absl::StatusOr<Revision>& taken) mutable {
         reply(taken.ok() ? refusal : taken.status());

@@ -12,6 +12,7 @@ Methods LockService();
 Methods ElectionService();
 Methods ClusterService();
 Methods MaintenanceService();
+Methods AuthService();
 Methods HealthService();
 Methods ReflectionService(const Methods& others);
 // Its methods own threads, which end with the last copy of them.

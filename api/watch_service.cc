@@ -1,4 +1,5 @@
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_cat.h>
 
 #include <deque>
 #include <utility>
@@ -24,6 +25,20 @@ WatchRequest FromWire(pb::WatchCreateRequest& create) {
   return request;
 }
 
+// For a lack of rights, etcd gives the whole error as Go prints it, and clients match on that.
+std::string CancelReason(const absl::Status& error) {
+  const std::string text(ToWire(error).message());
+  const auto as_in_go = [&](const char* code) {
+    return absl::StrCat("rpc error: code = ", code, " desc = ", text);
+  };
+  if (IsError(error, Error::kPermissionDenied)) return as_in_go("PermissionDenied");
+  if (IsError(error, Error::kInvalidToken)) return as_in_go("Unauthenticated");
+  if (IsError(error, Error::kNoIdentity) || IsError(error, Error::kStaleToken)) {
+    return as_in_go("InvalidArgument");
+  }
+  return text;
+}
+
 // All but the events.
 pb::WatchResponse Envelope(const Backend& backend, const Notice& notice) {
   pb::WatchResponse message;
@@ -36,7 +51,7 @@ pb::WatchResponse Envelope(const Backend& backend, const Notice& notice) {
     case Notice::Kind::kRefused:
       message.set_created(true);
       message.set_canceled(true);
-      message.set_cancel_reason(std::string(ToWire(notice.error).message()));
+      message.set_cancel_reason(CancelReason(notice.error));
       break;
     case Notice::Kind::kCanceled:
       message.set_canceled(true);

@@ -2,6 +2,15 @@ skiff_library(skiff_raftless
   admission_controller.cc
   ageing_queue.cc
   alarms.cc
+  auth/access.cc
+  auth/accounts.cc
+  auth/auth.cc
+  auth/gate.cc
+  auth/jwt.cc
+  auth/passwords.cc
+  auth/records.cc
+  auth/signer.cc
+  auth/tokens.cc
   committer.cc
   compactor.cc
   engine.cc
@@ -19,4 +28,6 @@ skiff_library(skiff_raftless
   watches.cc
   workers.cc
 )
-target_link_libraries(skiff_raftless PUBLIC skiff_lease skiff_store)
+target_link_libraries(skiff_raftless
+  PUBLIC skiff_lease skiff_store
+  PRIVATE absl::strings absl::time crypt nlohmann_json::nlohmann_json OpenSSL::Crypto)

@@ -113,7 +113,7 @@ std::vector<Alarm> Alarms::Active(uint64_t self) {
 
 void Alarms::List(const Caller& caller, uint64_t self, Alarm::Type type, Done<Listing> done) {
   pipeline_.Read(
-      caller, {Lane::kLiveness},
+      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
       [this, self, type](Reader& reader) -> absl::StatusOr<Listing> {
         Listing listing{reader.revision(), Active(self)};
         if (type != Alarm::Type::kNone) {
@@ -126,7 +126,7 @@ void Alarms::List(const Caller& caller, uint64_t self, Alarm::Type type, Done<Li
 
 void Alarms::Raise(const Caller& caller, Alarm alarm, Done<Listing> done) {
   pipeline_.Write(
-      caller, {Lane::kWrites},
+      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
       [this, alarm](Batch& batch) -> absl::StatusOr<Listing> {
         if (alarm.type == Alarm::Type::kNone) return Listing{batch.revision()};
         // Every write looks through them.
@@ -149,7 +149,7 @@ void Alarms::Raise(const Caller& caller, Alarm alarm, Done<Listing> done) {
 
 void Alarms::Clear(const Caller& caller, uint64_t self, Alarm alarm, Done<Listing> done) {
   pipeline_.Write(
-      caller, {Lane::kWrites},
+      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
       [this, self, alarm](Batch& batch) -> absl::StatusOr<Listing> {
         SKIFF_ASSIGN(const auto record, batch.reader().FindRecord(RecordName(alarm)));
         if (record) batch.DeleteRecord(RecordName(alarm));

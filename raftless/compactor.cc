@@ -17,7 +17,7 @@ constexpr int64_t kMinReclaimBytes = 256 << 10;
 
 void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revision> done) {
   pipeline_.Write(
-      caller, {Lane::kWrites},
+      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
       [this, floor = request.revision](Batch& batch) -> absl::StatusOr<Revision> {
         SKIFF_TRY(alarms_.Check(batch, 0));
         SKIFF_TRY(batch.Compact(floor));
@@ -32,7 +32,8 @@ void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revis
 
 void Compactor::Defragment(const Caller& caller, Done<Nothing> done) {
   pipeline_.Read(
-      caller, {Lane::kScans}, [](Reader&) -> absl::StatusOr<Nothing> { return Nothing(); },
+      pipeline_.gate().ForAdmin(caller), {Lane::kScans},
+      [](Reader&) -> absl::StatusOr<Nothing> { return Nothing(); },
       [this, done = std::move(done)](const absl::StatusOr<Nothing>& admitted) mutable {
         if (!admitted.ok()) return done(admitted);
         StartSweep([this, done = std::move(done)](const absl::StatusOr<Revision>& swept) mutable {

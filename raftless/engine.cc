@@ -33,6 +33,9 @@ absl::Status Validate(const NodeOptions& options) {
   if (options.keep_history_for.count() > 0 && options.keep_revisions > 0) {
     return absl::InvalidArgumentError("set keep_history_for or keep_revisions, but not both");
   }
+  if (options.auth.bcrypt_cost < 4 || options.auth.bcrypt_cost > 31) {
+    return absl::InvalidArgumentError("bcrypt_cost must be from 4 to 31");
+  }
   if (options.max_request_bytes > 1 << 30) {
     return absl::InvalidArgumentError("max_request_bytes must be at most 1 GiB");
   }
@@ -58,18 +61,22 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   SKIFF_TRY(Validate(options));
   auto parts = std::make_unique<Parts>(options);
   SKIFF_ASSIGN(parts->meter, Meter::Create(options.admission, parts->clock));
+  SKIFF_ASSIGN(parts->tokens, Tokens::Create(options.auth, parts->clock));
   SKIFF_ASSIGN(parts->store, Store::Open(directory, {.cache_bytes = options.cache_bytes,
                                                      .sync = !options.unsafe_no_sync,
                                                      .env = env}));
   SKIFF_ASSIGN(parts->time_ceiling, ServerTime::LoadCeiling(*parts->store));
   SKIFF_ASSIGN(parts->alarms, Alarms::Load(*parts->store));
+  SKIFF_ASSIGN(parts->auth_state, Gate::LoadState(*parts->store));
   SKIFF_ASSIGN(parts->timekeeper, LeaseTimekeeper::Recover(*parts->store, parts->lease_clock));
   return std::shared_ptr<Engine>(new Engine(std::move(parts)));
 }
 
 Engine::Engine(std::unique_ptr<Parts> parts)
     : parts_(std::move(parts)),
-      pipeline_(store(), meter(), options()),
+      gate_(store(), *parts_->tokens, parts_->auth_state),
+      pipeline_(store(), gate_, meter(), options()),
+      auth_(pipeline_, *parts_->tokens, options()),
       alarms_(pipeline_, store(), parts_->timekeeper->lessor(), options(), parts_->alarms),
       members_(pipeline_),
       keys_(pipeline_, alarms_, options()),
@@ -98,6 +105,7 @@ Clock::Duration Engine::Tick() {
 void Engine::Close() {
   if (parts_->store == nullptr) return;
   ticker_.Stop();
+  auth_.Close();
   pipeline_.Close();
   compactor_.Close();
   absl::Status saved = parts_->timekeeper->SaveDeadlines();

@@ -1,6 +1,6 @@
 // The inside of a Node, and the one way in: the library and the server both call it. A request is
-// validated, admitted and executed, and its outcome goes to a callback, so a request that waits
-// holds no thread.
+// validated, authorised, admitted and executed, and its outcome goes to a callback, so a request
+// that waits holds no thread.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -11,6 +11,7 @@
 
 #include "lease/running_clock.h"
 #include "raftless/alarms.h"
+#include "raftless/auth/auth.h"
 #include "raftless/compactor.h"
 #include "raftless/keys.h"
 #include "raftless/lease_timekeeper.h"
@@ -45,8 +46,10 @@ class Engine {
   Maintenance& maintenance() { return maintenance_; }
   Alarms& alarms() { return alarms_; }
   Members& members() { return members_; }
+  Auth& auth() { return auth_; }
   ServerTime& time() { return time_; }
 
+  Gate& gate() { return gate_; }
   Pipeline& pipeline() { return pipeline_; }
   Meter& meter() { return *parts_->meter; }
   RunningClock& running_clock() { return parts_->running_clock; }
@@ -63,10 +66,12 @@ class Engine {
     RunningClock running_clock;
     const Clock& lease_clock;
     std::unique_ptr<Meter> meter;
+    std::unique_ptr<Tokens> tokens;
     std::unique_ptr<Store> store;
     std::unique_ptr<LeaseTimekeeper> timekeeper;
     Timestamp time_ceiling;
     std::set<Alarm> alarms;
+    AuthState auth_state;
   };
 
   explicit Engine(std::unique_ptr<Parts> parts);
@@ -76,7 +81,9 @@ class Engine {
 
   const std::unique_ptr<Parts> parts_;
   Ticker ticker_;
+  Gate gate_;
   Pipeline pipeline_;
+  Auth auth_;
   Alarms alarms_;
   Members members_;
   Keys keys_;

@@ -62,9 +62,13 @@ void Keys::Write(const Caller& caller, Request request, Done<Response> done) {
     return done(MakeError(Error::kRequestTooLarge,
                           absl::StrCat("the limit is ", options_.max_request_bytes, " bytes")));
   }
+  const Clearance clearance = pipeline_.gate().For(caller, request);
   pipeline_.Write(
-      caller, demand,
-      [this, request = std::move(request)](Batch& batch) mutable -> absl::StatusOr<Response> {
+      clearance, demand,
+      [this, access = clearance.access(),
+       request = std::move(request)](Batch& batch) mutable -> absl::StatusOr<Response> {
+        Reader reader = batch.reader();
+        SKIFF_TRY(access.CheckLeases(request, reader));
         SKIFF_TRY(alarms_.Check(batch, GrowthBytes(request)));
         return Execute(batch, std::move(request));
       },
@@ -79,8 +83,9 @@ void Keys::Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
                 Done<RangeResponse> done) {
   if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
   const Demand demand = DemandOf(request, Lane::kReads);
+  const Clearance clearance = pipeline_.gate().For(caller, request);
   pipeline_.Read(
-      caller, demand,
+      clearance, demand,
       [request = std::move(request), page_bytes](Reader& reader) {
         return ExecuteRange(reader, request, page_bytes);
       },
@@ -103,8 +108,9 @@ void Keys::Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done)
   }
   if (!IsReadOnly(request)) return Write(caller, std::move(request), std::move(done));
   const Demand demand = DemandOf(request, Lane::kReads);
+  const Clearance clearance = pipeline_.gate().For(caller, request);
   pipeline_.Read(
-      caller, demand,
+      clearance, demand,
       [request = std::move(request)](Reader& reader) mutable {
         return ExecuteReadOnly(reader, request);
       },

@@ -39,7 +39,7 @@ Leases::Leases(Pipeline& pipeline, Alarms& alarms, LeaseTimekeeper& timekeeper, 
 void Leases::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<LeaseResponse> done) {
   ttl = std::max(ttl, options_.min_lease_ttl);
   pipeline_.Write(
-      caller, {Lane::kWrites},
+      pipeline_.gate().ForAnyUser(caller), {Lane::kWrites},
       [this, ttl, id](Batch& batch) -> absl::StatusOr<LeaseResponse> {
         SKIFF_TRY(alarms_.Check(batch, kLeaseGrowthBytes));
         if (ttl > kMaxTtl) return MakeError(Error::kLeaseTtlTooLarge);
@@ -66,9 +66,12 @@ absl::Status Leases::End(Batch& batch, LeaseId id) {
 }
 
 void Leases::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
   pipeline_.Write(
-      caller, {Lane::kWrites},
-      [this, id](Batch& batch) -> absl::StatusOr<Revision> {
+      clearance, {Lane::kWrites},
+      [this, id, access = clearance.access()](Batch& batch) -> absl::StatusOr<Revision> {
+        Reader reader = batch.reader();
+        SKIFF_TRY(access.CheckLease(Use::kWrite, id, reader));
         SKIFF_TRY(alarms_.Check(batch, 0));
         SKIFF_TRY(End(batch, id));
         return batch.revision();
@@ -80,23 +83,25 @@ void Leases::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
 }
 
 void Leases::KeepAlive(const Caller& caller, LeaseId id, Done<LeaseResponse> done) {
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
   pipeline_.Read(
-      caller, {Lane::kLiveness},
-      [this, id](Reader& reader) -> absl::StatusOr<LeaseResponse> {
+      clearance, {Lane::kLiveness},
+      [this, id, access = clearance.access()](Reader& reader) -> absl::StatusOr<LeaseResponse> {
+        SKIFF_TRY(access.CheckLease(Use::kWrite, id, reader));
         return LeaseResponse{reader.revision(), id, lessor_.Renew(id).value_or(seconds(0))};
       },
-      [this, caller, done = std::move(done)](absl::StatusOr<LeaseResponse> lease) mutable {
+      [this, done = std::move(done)](absl::StatusOr<LeaseResponse> lease) mutable {
         if (!lease.ok() || lease->ttl > seconds(0)) return done(std::move(lease));
-        KeepAliveOnDisk(Patient(caller), lease->id, std::move(done));
+        KeepAliveOnDisk(lease->id, std::move(done));
       });
 }
 
-void Leases::KeepAliveOnDisk(const Caller& caller, LeaseId id, Done<LeaseResponse> done) {
+void Leases::KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done) {
   // What the write found, which is of use even if it then fails to reach the disk.
   const auto found = std::make_shared<LeaseResponse>(LeaseResponse{.id = id});
   // The holder cannot renew again until it hears back, so a slow disk must not use up its lease.
   pipeline_.Write(
-      caller, {Lane::kLiveness},
+      pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
       [this, id, found, prompt = clock_.Expect()](Batch& batch) -> absl::StatusOr<bool> {
         SKIFF_ASSIGN(const bool ended, EndIfOverdue(batch, id));
         SKIFF_ASSIGN(const std::optional<LeaseRecord> record, batch.reader().FindLease(id));
@@ -117,7 +122,7 @@ void Leases::KeepAliveOnDisk(const Caller& caller, LeaseId id, Done<LeaseRespons
         lessor_.MarkSteady(id);
         // The revision that the write saw may be lost, so take a durable one.
         pipeline_.Read(
-            TheNode(), {Lane::kLiveness},
+            pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
             [found](Reader& reader) -> absl::StatusOr<LeaseResponse> {
               return LeaseResponse{reader.revision(), found->id, found->ttl};
             },
@@ -127,9 +132,11 @@ void Leases::KeepAliveOnDisk(const Caller& caller, LeaseId id, Done<LeaseRespons
 
 void Leases::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
                         Done<TimeToLiveResponse> done) {
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
   pipeline_.Read(
-      caller, {Lane::kReads},
-      [this, id, with_keys](Reader& reader) -> absl::StatusOr<TimeToLiveResponse> {
+      clearance, {Lane::kReads},
+      [this, id, with_keys,
+       access = clearance.access()](Reader& reader) -> absl::StatusOr<TimeToLiveResponse> {
         TimeToLiveResponse response{reader.revision()};
         // The record decides whether the lease exists, so that the answer agrees with its keys.
         SKIFF_ASSIGN(const std::optional<LeaseRecord> record, reader.FindLease(id));
@@ -137,6 +144,7 @@ void Leases::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
         response.granted = record->ttl;
         response.remaining = lessor_.Remaining(id).value_or(record->ttl);
         if (with_keys) {
+          SKIFF_TRY(access.CheckLease(Use::kRead, id, reader));
           SKIFF_ASSIGN(response.keys, reader.KeysOf(id));
         }
         return response;
@@ -146,13 +154,17 @@ void Leases::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
 
 void Leases::List(const Caller& caller, Done<Listing> done) {
   constexpr size_t kMostInSmallRead = 128;
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
   pipeline_.Read(
-      caller, {lessor_.size() > kMostInSmallRead ? Lane::kScans : Lane::kReads},
-      [this](Reader& reader) -> absl::StatusOr<Listing> {
+      clearance, {lessor_.size() > kMostInSmallRead ? Lane::kScans : Lane::kReads},
+      [this, access = clearance.access()](Reader& reader) -> absl::StatusOr<Listing> {
         // The records decide which leases exist, since the lessor hears of changes after watchers.
         SKIFF_ASSIGN(const std::vector<LeaseRecord> records, reader.Leases());
         std::set<LeaseId> unlisted;
-        for (const LeaseRecord& record : records) unlisted.insert(record.id);
+        for (const LeaseRecord& record : records) {
+          SKIFF_TRY(access.CheckLease(Use::kRead, record.id, reader));
+          unlisted.insert(record.id);
+        }
         Listing listing{reader.revision()};
         for (const LeaseId id : lessor_.List()) {
           if (unlisted.erase(id) > 0) listing.ids.push_back(id);
@@ -181,7 +193,8 @@ Clock::Duration Leases::Expire() {
   expiring_ = overdue.size();
   for (const LeaseId id : overdue) {
     pipeline_.Write(
-        TheNode(), {Lane::kLiveness}, [this, id](Batch& batch) { return EndIfOverdue(batch, id); },
+        pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
+        [this, id](Batch& batch) { return EndIfOverdue(batch, id); },
         [this, id](const absl::StatusOr<bool>& ended) {
           if (ended.ok() && *ended) lessor_.Remove(id);
           // After a failure, the ticker's own pace is soon enough to try again.

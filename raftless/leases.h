@@ -49,7 +49,7 @@ class Leases {
   // False if the lease is not overdue.
   absl::StatusOr<bool> EndIfOverdue(Batch& batch, LeaseId id);
   // For the renewals that the lessor cannot answer by itself.
-  void KeepAliveOnDisk(const Caller& caller, LeaseId id, Done<LeaseResponse> done);
+  void KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done);
 
   Pipeline& pipeline_;
   Alarms& alarms_;

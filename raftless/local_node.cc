@@ -26,7 +26,8 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(const std::filesystem::path& di
   return std::make_unique<LocalNode>(std::move(engine));
 }
 
-LocalNode::LocalNode(std::shared_ptr<Engine> engine) : LocalNode(std::move(engine), Caller()) {
+LocalNode::LocalNode(std::shared_ptr<Engine> engine)
+    : LocalNode(std::move(engine), {.trusted = true}) {
   owns_engine_ = true;
 }
 

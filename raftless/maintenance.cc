@@ -10,14 +10,21 @@ namespace skiff {
 
 void Maintenance::Probe(const Caller& caller, Done<Revision> done) {
   pipeline_.Read(
-      caller, {Lane::kLiveness},
+      pipeline_.gate().ForAnyone(caller), {Lane::kLiveness},
+      [](Reader& reader) -> absl::StatusOr<Revision> { return reader.revision(); },
+      std::move(done));
+}
+
+void Maintenance::ProbeAsAdmin(const Caller& caller, Done<Revision> done) {
+  pipeline_.Read(
+      pipeline_.gate().ForAdmin(caller), {Lane::kReads},
       [](Reader& reader) -> absl::StatusOr<Revision> { return reader.revision(); },
       std::move(done));
 }
 
 void Maintenance::Status(const Caller& caller, uint64_t self, Done<NodeStatus> done) {
   pipeline_.Read(
-      caller, {Lane::kLiveness},
+      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
       [this, self](Reader& reader) -> absl::StatusOr<NodeStatus> {
         const int64_t used_bytes = alarms_.UsedBytes(reader.state());
         int64_t size_bytes = store_.database().size_bytes();
@@ -31,7 +38,7 @@ void Maintenance::Status(const Caller& caller, uint64_t self, Done<NodeStatus> d
 
 void Maintenance::Hash(const Caller& caller, Revision at, Done<HistoryHash> done) {
   pipeline_.Read(
-      caller, {Lane::kScans},
+      pipeline_.gate().ForAdmin(caller), {Lane::kScans},
       [at](Reader& reader) -> absl::StatusOr<HistoryHash> {
         if (at > Revision()) SKIFF_TRY(reader.CheckReadable(at));
         const Revision hashed = at == Revision() ? reader.revision() : at;

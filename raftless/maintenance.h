@@ -33,6 +33,8 @@ class Maintenance {
 
   // Succeeds if the node is taking requests. Gives the newest revision.
   void Probe(const Caller& caller, Done<Revision> done);
+  // The same, for a request that one node has no work for, but that only an admin may make.
+  void ProbeAsAdmin(const Caller& caller, Done<Revision> done);
 
   // `self` is as for Alarms::List().
   void Status(const Caller& caller, uint64_t self, Done<NodeStatus> done);

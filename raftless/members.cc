@@ -54,14 +54,14 @@ absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
 
 void Members::Get(const Caller& caller, Membership known, Done<Membership> done) {
   pipeline_.Read(
-      caller, {Lane::kLiveness},
+      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
       [known = std::move(known)](Reader& reader) { return Load(reader, known); }, std::move(done));
 }
 
 void Members::SetPeerUrls(const Caller& caller, Membership known, std::vector<std::string> urls,
                           Done<Membership> done) {
   pipeline_.Write(
-      caller, {Lane::kWrites},
+      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
       [known = std::move(known),
        urls = std::move(urls)](Batch& batch) -> absl::StatusOr<Membership> {
         Reader reader = batch.reader();

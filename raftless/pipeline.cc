@@ -15,8 +15,9 @@ constexpr int kMaxScanThreads = 64;
 
 }  // namespace
 
-Pipeline::Pipeline(Store& store, Meter& meter, const NodeOptions& options)
+Pipeline::Pipeline(Store& store, Gate& gate, Meter& meter, const NodeOptions& options)
     : store_(store),
+      gate_(gate),
       meter_(meter),
       committer_(store, meter.memory(), options),
       scanners_("skiff-scan", std::min(options.admission.scans.capacity, kMaxScanThreads)),

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <utility>
 
+#include "raftless/auth/gate.h"
 #include "raftless/caller.h"
 #include "raftless/committer.h"
 #include "raftless/job.h"
@@ -20,23 +21,28 @@ struct Demand {
   int64_t bytes = 0;  // The request's own size.
 };
 
-// Admits requests and runs them against the store. Any thread may call.
+// Admits the requests that the gate has cleared, and runs them against the store. Any thread may
+// call.
 class Pipeline {
  public:
-  Pipeline(Store& store, Meter& meter, const NodeOptions& options);
+  Pipeline(Store& store, Gate& gate, Meter& meter, const NodeOptions& options);
+
+  Gate& gate() { return gate_; }
 
   // Runs `work`, which takes a Reader& and returns a StatusOr, on the newest durable state. A small
   // read is over before this returns. One that outgrows its allowance starts again as a scan.
   template <typename Work, typename Receiver>
-  void Read(const Caller& caller, Demand demand, Work work, Receiver done) {
-    AdmitRead(caller, demand, MakeJob<Reader>(std::move(work), std::move(done)));
+  void Read(const Clearance& clearance, Demand demand, Work work, Receiver done) {
+    if (!clearance.verdict().ok()) return done(clearance.verdict());
+    AdmitRead(clearance.caller(), demand, MakeJob<Reader>(std::move(work), std::move(done)));
   }
 
   // Runs `work`, which takes a Batch& and returns a StatusOr, and syncs its writes. The `done` of
   // every write that ran is called on one thread, in the order in which they ran.
   template <typename Work, typename Receiver>
-  void Write(const Caller& caller, Demand demand, Work work, Receiver done) {
-    AdmitWrite(caller, demand, MakeJob<Batch>(std::move(work), std::move(done)));
+  void Write(const Clearance& clearance, Demand demand, Work work, Receiver done) {
+    if (!clearance.verdict().ok()) return done(clearance.verdict());
+    AdmitWrite(clearance.caller(), demand, MakeJob<Batch>(std::move(work), std::move(done)));
   }
 
   // Write() for the node's own chores, which come one at a time and take no permit.
@@ -54,6 +60,7 @@ class Pipeline {
   void AdmitWrite(const Caller& caller, Demand demand, JobPtr<Batch> job);
 
   Store& store_;
+  Gate& gate_;
   Meter& meter_;
   std::atomic<bool> closed_ = false;
   Committer committer_;

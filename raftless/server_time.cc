@@ -40,12 +40,12 @@ void ServerTime::Tell(const Caller& caller, Done<TimeResponse> done) {
   const Timestamp now = Now();
   if (now <= ceiling_.load()) {
     return pipeline_.Read(
-        caller, {Lane::kLiveness},
+        pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
         [now](Reader&) -> absl::StatusOr<TimeResponse> { return TimeResponse{now}; },
         std::move(done));
   }
   pipeline_.Write(
-      caller, {Lane::kLiveness},
+      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
       [this](Batch& batch) -> absl::StatusOr<Timestamp> {
         // Read afresh, so that ceilings rise in the order in which they are written.
         const Timestamp ceiling = Now() + kHeadroom;

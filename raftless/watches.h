@@ -23,7 +23,7 @@ class Watches {
     return std::make_shared<WatchStream>(feed_, std::move(wake));
   }
 
-  // Unless `done` gets an error, the answer is in the stream.
+  // Unless `done` gets an error, the answer is in the stream. Rights are checked only here.
   void Create(const Caller& caller, Stream stream, WatchRequest request, WatchId id,
               Done<Nothing> done);
 

@@ -54,6 +54,20 @@ absl::Status Describe(Error error) {
       return absl::ResourceExhaustedError("database space exceeded");
     case Error::kCorrupt:
       return absl::DataLossError("the corruption alarm is raised");
+    case Error::kAuthNotEnabled:
+      return absl::FailedPreconditionError("auth is not enabled");
+    case Error::kLoginFailed:
+      return absl::InvalidArgumentError("wrong user name or password");
+    case Error::kNoIdentity:
+      return absl::InvalidArgumentError("the server needs a user name and password");
+    case Error::kInvalidToken:
+      return absl::UnauthenticatedError("the token is not valid");
+    case Error::kStaleToken:
+      return absl::InvalidArgumentError("the token is older than a change to users or roles");
+    case Error::kUserNotFound:
+      return absl::FailedPreconditionError("user not found");
+    case Error::kPermissionDenied:
+      return absl::PermissionDeniedError("permission denied");
   }
   return absl::UnknownError("unknown error");
 }

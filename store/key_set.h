@@ -17,6 +17,10 @@ class KeySet {
   bool Contains(std::string_view key) const;
   // Whether every possible key of the range is in the set.
   bool Covers(const KeyRange& range) const;
+  // The exclusive end of the span that contains `key`, or the empty string if it has none.
+  const std::string& EndOfSpan(std::string_view key) const {
+    return std::prev(spans_.upper_bound(key))->second;
+  }
 
  private:
   void AddSpan(std::string first, std::string end);

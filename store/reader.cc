@@ -133,6 +133,18 @@ absl::StatusOr<std::vector<std::string>> Reader::KeysOf(LeaseId id) {
   return keys;
 }
 
+absl::StatusOr<std::optional<std::string>> Reader::FirstKeyOf(LeaseId id, std::string_view from) {
+  const KeyRange all = KeyRange::Prefix(AttachmentKey(id, ""));
+  std::optional<std::string> first;
+  SKIFF_TRY(tables_.Scan(Table::kLeases, AttachmentKey(id, from), all.end,
+                         [&](std::string_view entry, std::string_view) {
+                           first = entry.substr(all.key.size());
+                           return Then::kStop;
+                         }));
+  SKIFF_TRY(Spend(1, 0));
+  return first;
+}
+
 absl::StatusOr<std::optional<std::string>> Reader::FindRecord(std::string_view name) {
   std::string bytes;
   SKIFF_ASSIGN(const bool found, tables_.Get(Table::kMeta, name, bytes));

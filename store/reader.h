@@ -66,6 +66,8 @@ class Reader {
   absl::StatusOr<std::vector<LeaseRecord>> Leases();
   // In key order.
   absl::StatusOr<std::vector<std::string>> KeysOf(LeaseId id);
+  // The first of those at or after `from`.
+  absl::StatusOr<std::optional<std::string>> FirstKeyOf(LeaseId id, std::string_view from);
 
   // Named records that the layers above keep outside the key space.
   absl::StatusOr<std::optional<std::string>> FindRecord(std::string_view name);

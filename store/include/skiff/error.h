@@ -31,6 +31,14 @@ enum class Error {
   kMachineIdLost,
   kNoSpace,  // Puts and grants are refused. Reads, deletes and compaction go on.
   kCorrupt,  // An operator has raised the corruption alarm, which stops writes.
+  // The rest come from a server with auth.
+  kAuthNotEnabled,
+  kLoginFailed,
+  kNoIdentity,
+  kInvalidToken,
+  kStaleToken,  // Users or roles have changed since it was issued.
+  kUserNotFound,
+  kPermissionDenied,
 };
 
 // `detail`, if any, is added to the message.

@@ -1,0 +1,135 @@
+#include "raftless/auth/access.h"
+
+#include <skiff/error.h>
+
+#include "store/check.h"
+#include "store/status_macros.h"
+#include "store/validate.h"
+
+namespace skiff {
+namespace {
+
+absl::Status Allow(bool allowed) {
+  return allowed ? absl::OkStatus() : MakeError(Error::kPermissionDenied);
+}
+
+}  // namespace
+
+absl::StatusOr<Rights> Rights::Load(Reader& reader, std::string name) {
+  Rights rights{std::move(name)};
+  SKIFF_ASSIGN(rights.user, FindUser(reader, rights.name));
+  if (!rights.user) return rights;
+  rights.is_admin = rights.user->roles.contains(kRoot);
+  for (const std::string& role_name : rights.user->roles) {
+    SKIFF_ASSIGN(const std::optional<Role> role, FindRole(reader, role_name));
+    if (!role) continue;
+    for (const auto& [type, keys] : role->permissions) {
+      using enum Permission::Type;
+      if (type == kRead || type == kReadWrite) rights.readable.Add(keys);
+      if (type == kWrite || type == kReadWrite) rights.writable.Add(keys);
+    }
+  }
+  return rights;
+}
+
+Access Access::Anonymous(absl::Status why) {
+  SKIFF_CHECK(!why.ok());
+  Access access;
+  access.anonymity_ = std::move(why);
+  return access;
+}
+
+Access Access::Of(std::shared_ptr<const Rights> rights, bool is_stale) {
+  Access access;
+  access.rights_ = std::move(rights);
+  access.is_stale_ = is_stale;
+  return access;
+}
+
+absl::Status Access::CheckToken() const {
+  return anonymity_.ok() || IsError(anonymity_, Error::kNoIdentity) ? absl::OkStatus() : anonymity_;
+}
+
+absl::Status Access::CheckAdmin() const {
+  if (rights_ == nullptr) return anonymity_;
+  return rights_->user ? Allow(rights_->is_admin) : MakeError(Error::kUserNotFound);
+}
+
+absl::Status Access::CheckIsUser(const std::string& name) const {
+  return rights_ != nullptr && rights_->name == name ? absl::OkStatus() : CheckAdmin();
+}
+
+absl::Status Access::CheckHoldsRole(const std::string& name) const {
+  const bool holds = rights_ != nullptr && rights_->user && rights_->user->roles.contains(name);
+  return holds ? absl::OkStatus() : CheckAdmin();
+}
+
+const KeySet& Access::keys_for(Use use) const {
+  return use == Use::kRead ? rights_->readable : rights_->writable;
+}
+
+absl::Status Access::CheckKeys(Use use, const KeyRange& keys) const {
+  if (rights_ == nullptr) return anonymity_;
+  if (is_stale_) return MakeError(Error::kStaleToken);
+  return Allow(rights_->is_admin || keys_for(use).Covers(keys));
+}
+
+absl::Status Access::Check(const RangeRequest& request) const {
+  return CheckKeys(Use::kRead, request.keys);
+}
+
+absl::Status Access::Check(const PutRequest& request) const {
+  if (is_unlimited()) return absl::OkStatus();
+  return Check(DeleteRequest{request.key, request.prev_kv});  // It needs the same.
+}
+
+absl::Status Access::Check(const DeleteRequest& request) const {
+  SKIFF_TRY(CheckKeys(Use::kWrite, request.keys));
+  return request.prev_kv ? CheckKeys(Use::kRead, request.keys) : absl::OkStatus();
+}
+
+absl::Status Access::Check(const TxnRequest& request) const {
+  if (is_unlimited()) return absl::OkStatus();
+  SKIFF_TRY(CheckToken());
+  for (const Compare& compare : request.when) SKIFF_TRY(CheckKeys(Use::kRead, compare.keys));
+  const auto check = [this]<typename Request>(const Request& op) {
+    if constexpr (std::is_same_v<Request, std::monostate>) {
+      return Allow(false);
+    } else {
+      return Check(op);
+    }
+  };
+  for (const Op& op : request.then) SKIFF_TRY(std::visit(check, op));
+  for (const Op& op : request.otherwise) SKIFF_TRY(std::visit(check, op));
+  return absl::OkStatus();
+}
+
+absl::Status Access::CheckLease(Use use, LeaseId id, Reader& reader) const {
+  if (rights_ == nullptr) return anonymity_;
+  if (rights_->is_admin || !id) return absl::OkStatus();
+  // Step from grant to grant rather than from key to key: a lease may have very many.
+  std::string from;
+  do {
+    SKIFF_ASSIGN(const std::optional<std::string> key, reader.FirstKeyOf(id, from));
+    if (!key) break;
+    SKIFF_TRY(CheckKeys(use, *key));
+    from = keys_for(use).EndOfSpan(*key);
+  } while (!from.empty());
+  return absl::OkStatus();
+}
+
+absl::Status Access::CheckLeases(const PutRequest& request, Reader& reader) const {
+  return CheckLease(Use::kWrite, request.lease, reader);
+}
+
+absl::Status Access::CheckLeases(const TxnRequest& request, Reader& reader) const {
+  if (is_unlimited()) return absl::OkStatus();
+  absl::Status status;
+  ForEachOp(request, [&](const Op& op) {
+    const auto* put = std::get_if<PutRequest>(&op);
+    if (put != nullptr && status.ok()) status = CheckLeases(*put, reader);
+  });
+  return status;
+}
+
+}  // namespace skiff

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/requests.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "raftless/auth/records.h"
+#include "store/key_set.h"
+
+namespace skiff {
+
+// A user's roles, joined.
+struct Rights {
+  static absl::StatusOr<Rights> Load(Reader& reader, std::string name);
+
+  std::string name{};
+  std::optional<User> user{};  // A certificate or a JWT can name one that does not exist.
+  bool is_admin = false;
+  KeySet readable{};
+  KeySet writable{};
+};
+
+enum class Use { kRead, kWrite };
+
+// What one caller may do, as it stood when its request arrived. Cheap to copy.
+class Access {
+ public:
+  static Access Unlimited() { return {}; }
+  // `why` is kNoIdentity, kInvalidToken, or a failure to find out.
+  static Access Anonymous(absl::Status why);
+  // A stale token was issued before the last change to users or roles.
+  static Access Of(std::shared_ptr<const Rights> rights, bool is_stale);
+
+  // It is in order to show no token at all.
+  absl::Status CheckToken() const;
+  absl::Status CheckIdentity() const { return anonymity_; }
+  absl::Status CheckAdmin() const;
+  absl::Status CheckIsUser(const std::string& name) const;
+  absl::Status CheckHoldsRole(const std::string& name) const;
+  absl::Status CheckKeys(Use use, const KeyRange& keys) const;
+
+  // A transaction needs what both its branches need, at every depth.
+  absl::Status Check(const RangeRequest& request) const;
+  absl::Status Check(const PutRequest& request) const;
+  absl::Status Check(const DeleteRequest& request) const;
+  absl::Status Check(const TxnRequest& request) const;
+
+  // A lease stands for its keys, so these need the store.
+  absl::Status CheckLease(Use use, LeaseId id, Reader& reader) const;
+  absl::Status CheckLeases(const PutRequest& request, Reader& reader) const;
+  absl::Status CheckLeases(const TxnRequest& request, Reader& reader) const;
+  absl::Status CheckLeases(const DeleteRequest&, Reader&) const { return absl::OkStatus(); }
+
+ private:
+  Access() = default;
+
+  bool is_unlimited() const { return rights_ == nullptr && anonymity_.ok(); }
+  const KeySet& keys_for(Use use) const;
+
+  absl::Status anonymity_;
+  std::shared_ptr<const Rights> rights_;
+  bool is_stale_ = false;
+};
+
+}  // namespace skiff
