@@ -40,7 +40,11 @@ skiff_library(skiff_server
   machine_id_service.cc
   maintenance_service.cc
   method.cc
+  method_metrics.cc
+  metrics.cc
+  metrics_text.cc
   probes.cc
+  process_metrics.cc
   proto_json.cc
   range_stream.cc
   reception.cc
@@ -57,3 +61,5 @@ target_link_libraries(skiff_server
   PUBLIC skiff_raftless
   PRIVATE skiff_client gRPC::grpc++ Boost::headers OpenSSL::Crypto OpenSSL::SSL)
 target_link_libraries(skiff_server PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(metrics.cc PROPERTIES
+  COMPILE_DEFINITIONS SKIFF_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "api/metrics.h"
 #include "raftless/engine.h"
 #include "raftless/members.h"
 
@@ -27,6 +28,7 @@ struct Backend {
   std::string name;
   std::vector<std::string> client_urls;
   Membership membership;
+  std::unique_ptr<Metrics> metrics;
 };
 
 // The ids that etcd would give a new cluster of one.

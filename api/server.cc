@@ -74,7 +74,8 @@ class RunningServer final : public Server {
     SKIFF_ASSIGN(backend_.membership, backend_.engine->members().StartTerm(ProposeMembership(
                                           options_.peer_urls, options_.cluster_token)));
 
-    const Methods methods = AllMethods();
+    backend_.metrics = std::make_unique<Metrics>(backend_, options_);
+    const Methods methods = backend_.metrics->Count(AllMethods());
     http_methods_ = http_calls_.Track(methods);
     client_routes_ = ClientRoutes(backend_, http_methods_, options_);
     metrics_routes_ = MetricsRoutes(backend_, options_);

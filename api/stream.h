@@ -68,6 +68,9 @@ class StreamHandler : public std::enable_shared_from_this<StreamHandler> {
   }
   virtual void OnWritten() {}
 
+  // For a stream that stands between this handler and the transport's, and must last as long.
+  void Own(std::unique_ptr<Stream> stream) { owned_ = std::move(stream); }
+
  protected:
   Stream& stream() const { return stream_; }
 
@@ -79,6 +82,7 @@ class StreamHandler : public std::enable_shared_from_this<StreamHandler> {
 
  private:
   Stream& stream_;
+  std::unique_ptr<Stream> owned_;
 };
 
 }  // namespace skiff

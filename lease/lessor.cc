@@ -31,11 +31,13 @@ void Lessor::Insert(LeaseId id, const Entry& entry) {
   leases_.emplace(id.value, entry);
   by_deadline_.emplace(entry.countdown.deadline(), id);
   if (entry.counting) ++counting_;
+  ++stats_.live;
 }
 
 void Lessor::Add(LeaseId id, std::chrono::seconds ttl) {
   const MutexLock lock(mutex_);
   Insert(id, {Countdown(ttl, clock_.Now())});
+  ++stats_.granted;
 }
 
 void Lessor::MarkEnding(LeaseId id) {
@@ -49,6 +51,9 @@ void Lessor::Remove(LeaseId id) {
   if (it == leases_.end()) return;
   by_deadline_.erase({it->second.countdown.deadline(), id});
   if (it->second.counting) --counting_;
+  --stats_.live;
+  ++stats_.ended;
+  if (IsPast(it->second.countdown.deadline(), clock_.Now())) ++stats_.expired;
   leases_.erase(it);
 }
 
@@ -63,6 +68,7 @@ std::optional<std::chrono::seconds> Lessor::Renew(LeaseId id) {
   by_deadline_.erase({entry.countdown.deadline(), id});
   entry.countdown.Renew(now);
   by_deadline_.emplace(entry.countdown.deadline(), id);
+  ++stats_.renewed;
   if (entry.counting || entry.ending) return std::nullopt;
   return entry.countdown.ttl();
 }
@@ -133,6 +139,11 @@ std::vector<LeaseId> Lessor::List() const {
 size_t Lessor::size() const {
   const MutexLock lock(mutex_);
   return leases_.size();
+}
+
+Lessor::Stats Lessor::stats() const {
+  const MutexLock lock(mutex_);
+  return stats_;
 }
 
 }  // namespace skiff

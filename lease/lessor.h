@@ -33,6 +33,14 @@ class Lessor {
   // Nothing is due this soon after a start, so that holders can reconnect.
   static constexpr std::chrono::seconds kGrace{1};
 
+  struct Stats {
+    int64_t live = 0;
+    int64_t granted = 0;
+    int64_t renewed = 0;
+    int64_t ended = 0;
+    int64_t expired = 0;  // Those that were overdue when they ended.
+  };
+
   // Takes up the leases in `records`, with the running time that was last saved.
   Lessor(const Clock& clock, std::chrono::milliseconds running_time,
          const std::vector<LeaseRecord>& records);
@@ -65,6 +73,7 @@ class Lessor {
   // The soonest to expire first.
   std::vector<LeaseId> List() const;
   size_t size() const;
+  Stats stats() const;
 
  private:
   struct Entry {
@@ -86,6 +95,7 @@ class Lessor {
   absl::flat_hash_map<int64_t, Entry> leases_ ABSL_GUARDED_BY(mutex_);
   absl::btree_set<std::pair<Clock::Instant, LeaseId>> by_deadline_ ABSL_GUARDED_BY(mutex_);
   size_t counting_ ABSL_GUARDED_BY(mutex_) = 0;
+  Stats stats_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff

@@ -22,6 +22,7 @@ skiff_library(skiff_raftless
   maintenance.cc
   members.cc
   meter.cc
+  node_stats.cc
   pipeline.cc
   retention.cc
   server_time.cc

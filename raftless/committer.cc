@@ -3,6 +3,7 @@
 #include <skiff/error.h>
 
 #include <algorithm>
+#include <chrono>
 #include <iterator>
 #include <utility>
 #include <vector>
@@ -28,6 +29,7 @@ void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {
     mutex_.unlock();
     return job->Finish(MakeError(Error::kStopped));
   }
+  accepted_.Add();
   (urgency == Urgency::kUrgent ? urgent_ : normal_).push_back(std::move(job));
   mutex_.unlock();
   submitted_.NotifyOne();
@@ -40,6 +42,13 @@ void Committer::Stop() {
   }
   submitted_.NotifyOne();
   if (thread_.joinable()) thread_.join();
+}
+
+Committer::Stats Committer::stats() const {
+  const int64_t committed = committed_.value();
+  const int64_t failed = failed_.value();
+  return {std::max<int64_t>(accepted_.value() - committed - failed, 0), committed, failed,
+          rejected_for_memory_.value(), batches_.counts()};
 }
 
 void Committer::Work() {
@@ -63,17 +72,19 @@ bool Committer::Collect(Queue& jobs) {
   return true;
 }
 
-absl::Status Committer::Run(Job<Batch>& job, Batch& batch) const {
+absl::Status Committer::Run(Job<Batch>& job, Batch& batch) {
   // A small request can have a large reply, so those ahead of it may have used up the memory.
   if (job.refusable &&
       memory_.used_bytes() - job.charge.get_deleter().bytes > memory_.limit_bytes()) {
     job.charge.reset();
+    rejected_for_memory_.Add();
     return MakeError(Error::kTooManyRequests);
   }
   return batch.Apply([&] { return job.Run(batch); });
 }
 
 void Committer::CommitSome(Queue& jobs) {
+  const auto start = std::chrono::steady_clock::now();
   Batch batch = store_.NewBatch();
   std::vector<absl::Status> outcomes;
   for (const JobPtr<Batch>& job : jobs) {
@@ -82,6 +93,8 @@ void Committer::CommitSome(Queue& jobs) {
   }
 
   const absl::Status committed = store_.Commit(std::move(batch));
+  batches_.Add(std::chrono::steady_clock::now() - start);
+  (committed.ok() ? committed_ : failed_).Add(std::ssize(outcomes));
   if (!committed.ok() && !std::exchange(failing_, true)) {
     Log(options_, LogLevel::kError, std::string(committed.message()));
   }

@@ -21,6 +21,7 @@
 #include <thread>
 
 #include "raftless/job.h"
+#include "store/counters.h"
 #include "store/mutex.h"
 #include "store/store.h"
 
@@ -30,6 +31,14 @@ namespace skiff {
 class Committer {
  public:
   enum class Urgency { kNormal, kUrgent };
+
+  struct Stats {
+    int64_t pending = 0;
+    int64_t committed = 0;  // Jobs whose batch reached the disk, whatever their own outcome.
+    int64_t failed = 0;     // Those whose batch did not.
+    int64_t rejected_for_memory = 0;
+    Histogram::Counts batches{};  // From the first job's start until the batch is published.
+  };
 
   Committer(Store& store, const ByteBudget& memory, const NodeOptions& options);
   ~Committer() { Stop(); }
@@ -41,6 +50,8 @@ class Committer {
   // Waits for the jobs submitted so far.
   void Stop();
 
+  Stats stats() const;
+
  private:
   using Queue = std::deque<JobPtr<Batch>>;
 
@@ -50,12 +61,18 @@ class Committer {
   bool Collect(Queue& jobs);
   // Commits as many jobs from the front as make one batch.
   void CommitSome(Queue& jobs);
-  absl::Status Run(Job<Batch>& job, Batch& batch) const;
+  absl::Status Run(Job<Batch>& job, Batch& batch);
 
   Store& store_;
   const ByteBudget& memory_;
   const NodeOptions& options_;
   bool failing_ = false;  // The last write failed, and has been logged.
+
+  Counter accepted_;
+  Counter committed_;
+  Counter failed_;
+  Counter rejected_for_memory_;
+  Histogram batches_;
 
   Mutex mutex_;
   CondVar submitted_;

@@ -44,6 +44,8 @@ class Leases {
   // the ticker may call.
   Clock::Duration Expire();
 
+  Lessor::Stats stats() const { return lessor_.stats(); }
+
  private:
   absl::Status End(Batch& batch, LeaseId id);
   // False if the lease is not overdue.

@@ -26,12 +26,7 @@ void Maintenance::Status(const Caller& caller, uint64_t self, Done<NodeStatus> d
   pipeline_.Read(
       pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
       [this, self](Reader& reader) -> absl::StatusOr<NodeStatus> {
-        const int64_t used_bytes = alarms_.UsedBytes(reader.state());
-        int64_t size_bytes = store_.database().size_bytes();
-        // Alerts compare this with the quota, so compression must not hide what counts against it.
-        if (alarms_.has_quota()) size_bytes = std::max(size_bytes, used_bytes);
-        return NodeStatus{reader.revision(), size_bytes, std::min(size_bytes, used_bytes),
-                          alarms_.Active(self)};
+        return StatusAt(reader.state(), self);
       },
       std::move(done));
 }
@@ -46,6 +41,14 @@ void Maintenance::Hash(const Caller& caller, Revision at, Done<HistoryHash> done
         return HistoryHash{reader.revision(), hash, hashed, reader.state().compacted};
       },
       std::move(done));
+}
+
+NodeStatus Maintenance::StatusAt(const StoreState& state, uint64_t self) {
+  const int64_t used_bytes = alarms_.UsedBytes(state);
+  int64_t size_bytes = store_.database().size_bytes();
+  // Alerts compare this with the quota, so compression must not hide what counts against it.
+  if (alarms_.has_quota()) size_bytes = std::max(size_bytes, used_bytes);
+  return {state.revision, size_bytes, std::min(size_bytes, used_bytes), alarms_.Active(self)};
 }
 
 }  // namespace skiff

@@ -42,6 +42,9 @@ class Maintenance {
   // Hashes the history up to `at`, or all of it for zero.
   void Hash(const Caller& caller, Revision at, Done<HistoryHash> done);
 
+  // What Status() gives, without a request.
+  NodeStatus StatusAt(const StoreState& state, uint64_t self);
+
  private:
   Pipeline& pipeline_;
   Alarms& alarms_;

@@ -54,6 +54,8 @@ class Pipeline {
   // Fails the requests that have not started with kStopped, and waits for the rest.
   void Close();
 
+  const Committer& committer() const { return committer_; }
+
  private:
   void AdmitRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
   void RunRead(const Caller& caller, Demand demand, JobPtr<Reader> job);

@@ -169,11 +169,28 @@ absl::Status Database::Rewrite() {
 void Database::StopRewriting() { db_->DisableManualCompaction(); }
 
 int64_t Database::size_bytes() const {
-  uint64_t in_files = 0;
-  uint64_t in_memory = 0;
-  db_->GetAggregatedIntProperty(rocksdb::DB::Properties::kTotalSstFilesSize, &in_files);
-  db_->GetAggregatedIntProperty(rocksdb::DB::Properties::kCurSizeAllMemTables, &in_memory);
-  return static_cast<int64_t>(in_files + in_memory);
+  const Stats sizes = stats();
+  return sizes.table_bytes + sizes.memtable_bytes;
+}
+
+Database::Stats Database::stats() const {
+  using Properties = rocksdb::DB::Properties;
+  const auto shared = [&](const std::string& property) {
+    uint64_t value = 0;
+    db_->GetIntProperty(property, &value);
+    return static_cast<int64_t>(value);
+  };
+  const auto summed = [&](const std::string& property) {
+    uint64_t value = 0;
+    db_->GetAggregatedIntProperty(property, &value);
+    return static_cast<int64_t>(value);
+  };
+  return {.table_bytes = summed(Properties::kTotalSstFilesSize),
+          .memtable_bytes = summed(Properties::kCurSizeAllMemTables),
+          .cache_bytes = shared(Properties::kBlockCacheUsage),
+          .pending_compaction_bytes = summed(Properties::kEstimatePendingCompactionBytes),
+          .stalled = shared(Properties::kIsWriteStopped) > 0 ||
+                     shared(Properties::kActualDelayedWriteRate) > 0};
 }
 
 }  // namespace skiff

@@ -22,6 +22,14 @@ class Database {
  public:
   enum class Mode { kCreate, kOpen };
 
+  struct Stats {
+    int64_t table_bytes = 0;
+    int64_t memtable_bytes = 0;
+    int64_t cache_bytes = 0;
+    int64_t pending_compaction_bytes = 0;
+    bool stalled = false;  // Writes are slowed or stopped until flushes and compactions catch up.
+  };
+
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path,
                                                         const StoreOptions& options, Mode mode);
   ~Database();
@@ -40,6 +48,7 @@ class Database {
 
   // Sorted files, and the writes that are not in them yet.
   int64_t size_bytes() const;
+  Stats stats() const;
 
  private:
   class SnapshotTables;

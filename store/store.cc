@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "store/status_macros.h"
@@ -44,12 +46,25 @@ absl::Status Store::Commit(Batch batch) {
   if (batch.buffer_->empty()) return absl::OkStatus();
   if (!failure_.ok()) return failure_;
   if (!batch.changes_.empty()) batch.SaveState();
-  if (const absl::Status status = database_->Write(*batch.buffer_); !status.ok()) {
+  const auto start = std::chrono::steady_clock::now();
+  const absl::Status status = database_->Write(*batch.buffer_);
+  syncs_.Add(std::chrono::steady_clock::now() - start);
+  if (!status.ok()) {
     failure_ = absl::UnavailableError(absl::StrCat("cannot write to disk: ", status.message()));
     return failure_;
   }
+  const int64_t deletes = std::ranges::count_if(batch.changes_, [](const Change& change) {
+    return change.event.type == Event::Type::kDelete;
+  });
+  deletes_.Add(deletes);
+  puts_.Add(std::ssize(batch.changes_) - deletes);
+  written_bytes_.Add(batch.buffer_->size_bytes());
   Publish(batch.state_, std::move(batch.changes_));
   return absl::OkStatus();
+}
+
+Store::Stats Store::stats() const {
+  return {puts_.value(), deletes_.value(), written_bytes_.value(), syncs_.counts()};
 }
 
 void Store::Publish(const StoreState& state, std::vector<Change> changes) {

@@ -7,6 +7,7 @@
 
 #include "store/batch.h"
 #include "store/count_cache.h"
+#include "store/counters.h"
 #include "store/data_directory.h"
 #include "store/database.h"
 #include "store/store_options.h"
@@ -20,6 +21,14 @@ class WatchFeed;
 // and committing it; any thread reads, from a view.
 class Store {
  public:
+  // Of the batches that reached the disk, but `syncs` has the one that failed too.
+  struct Stats {
+    int64_t puts = 0;
+    int64_t deletes = 0;
+    int64_t written_bytes = 0;
+    Histogram::Counts syncs{};
+  };
+
   // Reads no keys, so it takes the same time whatever the store's size.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& path,
                                                      const StoreOptions& options);
@@ -39,6 +48,7 @@ class Store {
   const std::shared_ptr<WatchFeed>& feed() const { return feed_; }
   DataDirectory& directory() { return *directory_; }
   Database& database() { return *database_; }
+  Stats stats() const;
 
  private:
   Store();
@@ -51,6 +61,11 @@ class Store {
   LatestView latest_;
   const std::shared_ptr<WatchFeed> feed_;
   absl::Status failure_;
+
+  Counter puts_;
+  Counter deletes_;
+  Counter written_bytes_;
+  Histogram syncs_;
 };
 
 }  // namespace skiff

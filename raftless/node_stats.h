@@ -1,0 +1,38 @@
+#pragma once
+
+#include <skiff/admission_controller.h>
+
+#include <array>
+#include <cstdint>
+
+#include "lease/lessor.h"
+#include "raftless/engine.h"
+#include "store/watch_feed.h"
+
+namespace skiff {
+
+// A node's figures, for an operator. Totals count from when it was opened. The parts are read one
+// after another, so they need not agree exactly.
+struct NodeStats {
+  struct Budget {
+    const char* name = "";
+    AdmissionController::Stats permits{};
+    int64_t rejected_for_memory = 0;
+  };
+
+  // Reads no data and takes no permit, so it answers as fast under overload. Any thread may call.
+  static NodeStats Of(Engine& engine);
+
+  NodeStatus status{};
+  StoreState state{};
+  Store::Stats store{};
+  Database::Stats database{};
+  int64_t disk_free_bytes = 0;
+  Committer::Stats committer{};
+  WatchFeed::Stats watches{};
+  Lessor::Stats leases{};
+  std::array<Budget, kLaneCount> budgets{};
+  int64_t request_memory_bytes = 0;
+};
+
+}  // namespace skiff
