@@ -165,3 +165,6 @@ func (p *Process) Kill() {
 // Pause freezes the process until Resume.
 func (p *Process) Pause()  { p.Signal(syscall.SIGSTOP) }
 func (p *Process) Resume() { p.Signal(syscall.SIGCONT) }
+
+// Pid is the process's id.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
