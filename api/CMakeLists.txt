@@ -14,6 +14,7 @@ skiff_library(skiff_server
   acceptor.cc
   auth_service.cc
   backend.cc
+  call_metadata.cc
   claims.cc
   cluster_service.cc
   contender.cc

@@ -101,12 +101,6 @@ Gateway::Gateway(Backend& backend, const Methods& methods) : backend_(backend) {
   }
 }
 
-Gateway::~Gateway() {
-  const std::future<void> idle = in_use_->get_future();
-  in_use_.reset();
-  idle.wait();
-}
-
 std::shared_ptr<HttpHandler> Gateway::Serve(HttpExchange& exchange) {
   const std::string_view path = exchange.request().path;
   const auto route = methods_.find(path.substr(path.find('/', 1) + 1));
@@ -115,7 +109,7 @@ std::shared_ptr<HttpHandler> Gateway::Serve(HttpExchange& exchange) {
   } else if (exchange.request().method != "POST") {
     RespondWithError(exchange, absl::UnimplementedError("Method Not Allowed"));
   } else {
-    return StartGatewayCall(backend_, route->second, exchange, encoder_, in_use_);
+    return StartGatewayCall(backend_, route->second, exchange, encoder_);
   }
   return nullptr;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <map>
 #include <memory>
 #include <string>
@@ -20,8 +19,6 @@ class Gateway {
   static bool Owns(std::string_view path);
 
   Gateway(Backend& backend, const Methods& methods);
-  // Waits for the calls under way, which use the backend even if their clients have gone.
-  ~Gateway();
 
   // For a request whose path it Owns().
   std::shared_ptr<HttpHandler> Serve(HttpExchange& exchange);
@@ -30,8 +27,6 @@ class Gateway {
   Backend& backend_;
   std::map<std::string, Method, std::less<>> methods_;  // By route.
   const std::shared_ptr<Workers> encoder_ = std::make_shared<Workers>("skiff-json", 1);
-  // Each call holds a copy, so the promise is broken when the last has ended.
-  std::shared_ptr<std::promise<void>> in_use_ = std::make_shared<std::promise<void>>();
 };
 
 }  // namespace skiff

@@ -1,9 +1,7 @@
 #include "api/gateway_call.h"
 
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
-#include <absl/strings/strip.h>
 #include <google/protobuf/descriptor.h>
 #include <skiff/error.h>
 
@@ -12,6 +10,7 @@
 #include <utility>
 
 #include "api/backend.h"
+#include "api/call_metadata.h"
 #include "api/errors.h"
 #include "api/http_text.h"
 #include "api/proto_json.h"
@@ -75,22 +74,10 @@ std::string ErrorLine(const absl::Status& error) {
 
 // A certificate names nobody here, as in etcd.
 absl::StatusOr<Caller> CallerOf(const HttpRequest& request) {
-  Caller caller;
-  for (const char* name : {"grpc-metadata-token", "authorization", "grpc-metadata-authorization"}) {
-    if (const auto token = FindHeader(request, name)) {
-      caller.credentials = std::make_shared<Credentials>(
-          Credentials{.token = std::string(absl::StripPrefix(*token, "Bearer "))});
-      break;
-    }
-  }
-  if (const auto priority = FindHeader(request, "grpc-metadata-skiff-priority")) {
-    constexpr int kMost = AdmissionController::kMaxPriority;
-    if (!absl::SimpleAtoi(*priority, &caller.priority) || caller.priority < -kMost ||
-        caller.priority > kMost) {
-      return absl::InvalidArgumentError("skiff-priority must be a whole number from -1024 to 1024");
-    }
-  }
-  return caller;
+  return CallerFromMetadata([&request](const std::string& key) {
+    const auto bare = key == "authorization" ? FindHeader(request, key) : std::nullopt;
+    return bare ? bare : FindHeader(request, "grpc-metadata-" + key);
+  });
 }
 
 const MethodDescriptor* Describe(const Method& method) {
@@ -117,7 +104,7 @@ class GatewayCall final : public HttpHandler,
         encoder_(std::move(encoder)),
         unread_(exchange.request().body) {}
 
-  absl::Status Start(const Method& method, std::shared_ptr<void> in_use) {
+  absl::Status Start(const Method& method) {
     SKIFF_ASSIGN(caller_, CallerOf(exchange_.request()));
     if (!schema_.client_streaming()) {
       // An empty body is an empty request, and whatever follows the request is ignored.
@@ -126,13 +113,11 @@ class GatewayCall final : public HttpHandler,
       unread_ = {};
     }
     if (method.unary) {
-      auto resume = Resume([this](absl::StatusOr<std::string> reply) {
-        if (reply.ok()) Write(std::move(*reply), Next::kUnknown);
-        Finish(reply.status());
-      });
       method.unary(backend_, caller_, *std::exchange(only_request_, std::nullopt),
-                   [resume = std::move(resume), in_use = std::move(in_use)](
-                       absl::StatusOr<std::string> reply) mutable { resume(std::move(reply)); });
+                   Resume([this](absl::StatusOr<std::string> reply) {
+                     if (reply.ok()) Write(std::move(*reply), Next::kUnknown);
+                     Finish(reply.status());
+                   }));
     } else {
       const auto handler = handler_ = method.stream(backend_, *this);
       handler->OnStart();
@@ -155,7 +140,7 @@ class GatewayCall final : public HttpHandler,
     if (status_) return;
     writing_ = true;
     const bool is_large = message.size() >= kLargeReplyBytes;
-    unsent_ = backend_.engine->meter().memory().Add(std::ssize(message));
+    encoding_ = backend_.engine->meter().memory().Add(std::ssize(message));
     auto encode = [message = std::move(message), &type = *schema_.output_type(),
                    send = Resume([this](absl::StatusOr<std::string> json) {
                      Send(std::move(json));
@@ -193,21 +178,18 @@ class GatewayCall final : public HttpHandler,
   }
 
   void Send(absl::StatusOr<std::string> json) {
+    encoding_.reset();
     if (!json.ok()) {
       status_ = json.status();
       handler_.reset();
       return OnWritten();
     }
-    unsent_ = backend_.engine->meter().memory().Add(std::ssize(*json));
     if (!schema_.server_streaming()) {
       only_reply_ = *std::move(json);
       return OnWritten();
     }
     MaybeStartChunks(200);
-    exchange_.WriteChunk(absl::StrCat(R"({"result":)", *json, "}\n"), [this] {
-      unsent_.reset();
-      OnWritten();
-    });
+    exchange_.WriteChunk(absl::StrCat(R"({"result":)", *json, "}\n"), [this] { OnWritten(); });
   }
 
   void OnWritten() {
@@ -242,7 +224,7 @@ class GatewayCall final : public HttpHandler,
   std::string_view unread_;  // Of the request's body.
   std::optional<std::string> only_request_;
   std::string only_reply_;
-  ByteBudget::Charge unsent_;
+  ByteBudget::Charge encoding_;  // For a reply that the exchange has yet to be given.
   bool writing_ = false;
   bool chunking_ = false;
   std::optional<absl::Status> status_;  // Set once the call has finished.
@@ -254,15 +236,14 @@ class GatewayCall final : public HttpHandler,
 
 std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
                                               HttpExchange& exchange,
-                                              std::shared_ptr<Workers> encoder,
-                                              std::shared_ptr<void> in_use) {
+                                              std::shared_ptr<Workers> encoder) {
   const MethodDescriptor* schema = Describe(method);
   if (schema == nullptr) {
     RespondWithError(exchange, absl::UnimplementedError("unknown method " + method.path));
     return nullptr;
   }
   auto call = std::make_shared<GatewayCall>(backend, *schema, exchange, std::move(encoder));
-  if (absl::Status started = call->Start(method, std::move(in_use)); !started.ok()) {
+  if (absl::Status started = call->Start(method); !started.ok()) {
     RespondWithError(exchange, started);
     return nullptr;
   }

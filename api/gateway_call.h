@@ -11,12 +11,10 @@
 
 namespace skiff {
 
-// Large replies are turned into JSON on `encoder`, so that they hold up no other connection. A
-// unary method holds `in_use` until it has replied.
+// Large replies are turned into JSON on `encoder`, so that they hold up no other connection.
 std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
                                               HttpExchange& exchange,
-                                              std::shared_ptr<Workers> encoder,
-                                              std::shared_ptr<void> in_use);
+                                              std::shared_ptr<Workers> encoder);
 
 // Sends `error` as the gateway does for a call with one reply.
 void RespondWithError(HttpExchange& exchange, const absl::Status& error);

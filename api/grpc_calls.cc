@@ -1,8 +1,6 @@
 #include "api/grpc_calls.h"
 
 #include <absl/strings/escaping.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/strip.h>
 #include <grpc/grpc.h>
 #include <grpcpp/support/async_unary_call.h>
 #include <skiff/error.h>
@@ -12,6 +10,7 @@
 #include <utility>
 
 #include "api/backend.h"
+#include "api/call_metadata.h"
 #include "api/errors.h"
 #include "api/grpc_bytes.h"
 #include "api/relay.h"
@@ -28,27 +27,12 @@ std::optional<absl::string_view> Metadata(const grpc::ServerContext& context,
   return absl::string_view(first->second.data(), first->second.size());
 }
 
-std::shared_ptr<const Credentials> CredentialsOf(const grpc::ServerContext& context,
-                                                 const RelayedClients* clients) {
-  auto token = Metadata(context, "token");
-  if (!token) token = Metadata(context, "authorization");
-  if (token) {
-    return std::make_shared<Credentials>(
-        Credentials{.token = std::string(absl::StripPrefix(*token, "Bearer "))});
-  }
-  // A JSON proxy shows its own certificate, which says nothing of its clients.
-  if (clients == nullptr || Metadata(context, "grpcgateway-accept")) return nullptr;
-  return clients->Find(context.peer());
-}
-
 absl::StatusOr<Caller> CallerOf(const grpc::ServerContext& context, const RelayedClients* clients) {
-  Caller caller{.credentials = CredentialsOf(context, clients)};
-  if (const auto priority = Metadata(context, "skiff-priority")) {
-    constexpr int kMost = AdmissionController::kMaxPriority;
-    if (!absl::SimpleAtoi(*priority, &caller.priority) || caller.priority < -kMost ||
-        caller.priority > kMost) {
-      return absl::InvalidArgumentError("skiff-priority must be a whole number from -1024 to 1024");
-    }
+  SKIFF_ASSIGN(Caller caller,
+               CallerFromMetadata([&context](const char* key) { return Metadata(context, key); }));
+  // A JSON proxy shows its own certificate, which says nothing of its clients.
+  if (!caller.credentials && clients != nullptr && !Metadata(context, "grpcgateway-accept")) {
+    caller.credentials = clients->Find(context.peer());
   }
   return caller;
 }

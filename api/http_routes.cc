@@ -21,7 +21,11 @@ namespace {
 std::shared_ptr<HttpHandler> ServeMonitoring(Backend& backend, HttpExchange& exchange) {
   const std::string& path = exchange.request().path;
   if (IsProbe(path)) return ServeProbe(backend, exchange);
-  RespondWithText(exchange, 404, "404 page not found\n");
+  if (path == "/metrics") {
+    exchange.Respond(200, {{"Content-Type", Metrics::kContentType}}, backend.metrics->Render());
+  } else {
+    RespondWithText(exchange, 404, "404 page not found\n");
+  }
   return nullptr;
 }
 
@@ -40,7 +44,7 @@ bool Allows(const std::vector<std::string>& list, const std::string& item) {
 
 // The Host header without its port.
 std::string HostOf(const HttpRequest& request) {
-  std::string host = FindHeader(request, "host").value_or("");
+  std::string host(FindHeader(request, "host").value_or(""));
   if (host.starts_with('[') && host.find("]:") != std::string::npos) {
     return host.substr(1, host.find("]:") - 1);
   }
@@ -121,12 +125,13 @@ class Site {
 
   // Over gRPC its certificate would name a user. Here it would not, and etcd refuses to mislead.
   bool MayExpectItsNameToCount(const HttpRequest& request) const {
-    return options_.tls.client_cert_auth && !request.common_name.value_or("").empty() && false;
+    return options_.tls.client_cert_auth && !request.common_name.value_or("").empty() &&
+           backend_.engine->gate().is_auth_enabled();
   }
 
   HttpHeaders CorsHeaders(const HttpRequest& request) const {
-    const std::string origin =
-        Allows(options_.cors_origins, "*") ? "*" : FindHeader(request, "origin").value_or("");
+    const std::string origin(
+        Allows(options_.cors_origins, "*") ? "*" : FindHeader(request, "origin").value_or(""));
     if (!Allows(options_.cors_origins, origin)) return {};
     return {{"Access-Control-Allow-Methods", "POST, GET, OPTIONS, PUT, DELETE"},
             {"Access-Control-Allow-Origin", origin},

@@ -25,7 +25,7 @@ std::string DecodeQueryPart(absl::string_view text) {
 
 }  // namespace
 
-std::optional<std::string> FindHeader(const HttpRequest& request, const std::string& name) {
+std::optional<absl::string_view> FindHeader(const HttpRequest& request, const std::string& name) {
   const auto [first, end] = request.headers.equal_range(name);
   if (first == end) return std::nullopt;
   return first->second;

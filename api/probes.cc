@@ -18,11 +18,17 @@ namespace {
 // All that the probes go by.
 struct Findings {
   absl::Status read;
+  bool disk_failed;
   std::vector<Alarm> alarms;
 };
 
 // Each gives what is wrong, or nothing.
 std::string ReadFault(const Findings& findings) { return std::string(findings.read.message()); }
+// etcd exits when its disk fails. We go on serving reads, so this is the only sign that a probe
+// gets.
+std::string WriteOrReadFault(const Findings& findings) {
+  return findings.disk_failed ? "cannot write to disk" : ReadFault(findings);
+}
 std::string NoFault(const Findings&) { return ""; }
 std::string CorruptionFault(const Findings& findings) {
   const bool corrupt = std::ranges::count(findings.alarms, Alarm::Type::kCorrupt, &Alarm::type) > 0;
@@ -43,7 +49,7 @@ struct Check {
 // With one member, every read is linearizable and nobody is a learner.
 constexpr Check kChecks[] = {
     {"/livez", "serializable_read", ReadFault},  {"/readyz", "data_corruption", CorruptionFault},
-    {"/readyz", "serializable_read", ReadFault}, {"/readyz", "linearizable_read", ReadFault},
+    {"/readyz", "serializable_read", ReadFault}, {"/readyz", "linearizable_read", WriteOrReadFault},
     {"/readyz", "non_learner", NoFault},
 };
 
@@ -73,6 +79,7 @@ std::string HealthFault(const HttpRequest& request, const Findings& findings) {
     const std::string name = alarm.type == Alarm::Type::kNoSpace ? "NOSPACE" : "CORRUPT";
     if (std::ranges::count(excluded, name) == 0) return "ALARM " + name;
   }
+  if (findings.disk_failed) return "DISK ERROR";
   return findings.read.ok() ? "" : "RANGE ERROR:" + ReadFault(findings);
 }
 
@@ -93,6 +100,7 @@ std::shared_ptr<HttpHandler> ServeProbe(Backend& backend, HttpExchange& exchange
   if (!RequireGet(exchange)) return nullptr;
   const auto answer = [&backend, &exchange](const absl::StatusOr<Revision>& read) {
     const Findings findings{ToWire(read.status()),
+                            backend.engine->pipeline().committer().stats().failed > 0,
                             backend.engine->alarms().Active(backend.membership.member_id)};
     (exchange.request().path == "/health" ? AnswerHealth : AnswerChecks)(exchange, findings);
   };
