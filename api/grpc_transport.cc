@@ -1,6 +1,7 @@
 #include "api/grpc_transport.h"
 
 #include <fcntl.h>
+#include <grpc/grpc.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -95,11 +96,7 @@ class Transport final : public GrpcTransport {
 
   ~Transport() override {
     ticker_.Stop();
-    if (server_ != nullptr) {
-      OnEveryLoop(&GrpcCalls::Drain);
-      // This returns only when every call has been deleted.
-      server_->Shutdown(std::chrono::system_clock::now() + kStopGrace);
-    }
+    if (server_ != nullptr) ShutDown();
     for (Shard& shard : shards_) shard.loop->Stop();
     server_.reset();
     for (Shard& shard : shards_) shard.loop->Release();
@@ -118,6 +115,17 @@ class Transport final : public GrpcTransport {
     std::shared_ptr<GrpcLoop> loop;
     std::unique_ptr<GrpcCalls> calls;
   };
+
+  // Clients must be told to go away before their streams end. They would otherwise try again on the
+  // same connection, where gRPC now answers Cancelled, and at that etcd's client gives up a watch.
+  void ShutDown() {
+    grpc::CompletionQueue queue;
+    grpc_server_shutdown_and_notify(server_->c_server(), queue.cq(), /*tag=*/nullptr);
+    OnEveryLoop(&GrpcCalls::Drain);
+    // This returns only when every call has been deleted.
+    server_->Shutdown(std::chrono::system_clock::now() + kStopGrace);
+    grpc_completion_queue_next(queue.cq(), gpr_inf_future(GPR_CLOCK_MONOTONIC), nullptr);
+  }
 
   // Keep-alives wait while gRPC is behind with its sockets or a loop is held up, so leases must
   // wait too. We find out by going the same way ourselves.

@@ -1,6 +1,5 @@
 #include <skiff/server.h>
 
-#include <future>
 #include <utility>
 
 #include "api/acceptor.h"
@@ -17,42 +16,6 @@
 namespace skiff {
 namespace {
 
-// A unary method uses the backend until it replies, even if its HTTP client has gone. Destroying
-// this waits for the replies.
-class CallsUnderWay {
- public:
-  CallsUnderWay() {
-    const auto over = std::make_shared<std::promise<void>>();
-    all_over_ = over->get_future();
-    token_ = {nullptr, [over](void*) { over->set_value(); }};
-  }
-
-  ~CallsUnderWay() {
-    token_.reset();
-    all_over_.wait();
-  }
-
-  Methods Track(Methods methods) {
-    for (Method& method : methods) {
-      if (!method.unary) continue;
-      method.unary = [this, call = std::move(method.unary)](Backend& backend, const Caller& caller,
-                                                            std::string_view request, Reply reply) {
-        call(backend, caller, request,
-             [token = token_,
-              reply = std::move(reply)](absl::StatusOr<std::string> outcome) mutable {
-               std::exchange(reply, nullptr)(std::move(outcome));
-               token.reset();
-             });
-      };
-    }
-    return methods;
-  }
-
- private:
-  std::shared_ptr<void> token_;
-  std::future<void> all_over_;
-};
-
 class RunningServer final : public Server {
  public:
   explicit RunningServer(ServerOptions options) : options_(std::move(options)) {}
@@ -68,6 +31,7 @@ class RunningServer final : public Server {
     for (const std::string& url : options_.peer_urls) SKIFF_TRY(Url::Parse(url));
     SKIFF_ASSIGN(Entrances entrances, Entrances::Open(options_, backend_.engine->options()));
     urls_ = entrances.ClientUrls();
+    MaybeWarnOfExposure(entrances);
 
     backend_.name = options_.name;
     backend_.client_urls = options_.advertise_urls.empty() ? urls_ : options_.advertise_urls;
@@ -75,12 +39,11 @@ class RunningServer final : public Server {
                                           options_.peer_urls, options_.cluster_token)));
 
     backend_.metrics = std::make_unique<Metrics>(backend_, options_);
-    const Methods methods = backend_.metrics->Count(AllMethods());
-    http_methods_ = http_calls_.Track(methods);
-    client_routes_ = ClientRoutes(backend_, http_methods_, options_);
+    methods_ = backend_.metrics->Count(AllMethods());
+    client_routes_ = ClientRoutes(backend_, methods_, options_);
     metrics_routes_ = MetricsRoutes(backend_, options_);
     RelayedClients* clients = options_.tls.client_cert_auth ? &clients_ : nullptr;
-    SKIFF_ASSIGN(grpc_, GrpcTransport::Start(backend_, methods, options_, clients));
+    SKIFF_ASSIGN(grpc_, GrpcTransport::Start(backend_, methods_, options_, clients));
     SKIFF_ASSIGN(reception_, Reception::Start(backend_, clients));
     return Accept(std::move(entrances));
   }
@@ -88,6 +51,14 @@ class RunningServer final : public Server {
   const std::vector<std::string>& urls() const override { return urls_; }
 
  private:
+  void MaybeWarnOfExposure(const Entrances& entrances) const {
+    if (backend_.engine->gate().is_auth_enabled()) return;
+    for (const std::string& url : entrances.ExposedUrls()) {
+      Log(backend_.engine->options(), LogLevel::kWarning,
+          url + " has neither TLS nor auth: whoever can reach it can read and change every key");
+    }
+  }
+
   Protocols ProtocolsFor(Entrances::Purpose purpose) const {
     if (purpose == Entrances::Purpose::kMetrics) return {.http = &metrics_routes_};
     if (purpose == Entrances::Purpose::kHttpClients) return {.http = &client_routes_};
@@ -116,10 +87,9 @@ class RunningServer final : public Server {
   const ServerOptions options_;
   std::vector<std::string> urls_;
   Backend backend_;
-  Methods http_methods_;
+  Methods methods_;
   HttpRoutes client_routes_;
   HttpRoutes metrics_routes_;
-  CallsUnderWay http_calls_;
   RelayedClients clients_;
   std::unique_ptr<Reception> reception_;
   std::unique_ptr<GrpcTransport> grpc_;
