@@ -16,13 +16,13 @@ import (
 var (
 	firstSeed  = flag.Uint64("seed", 1, "the first seed")
 	seeds      = flag.Uint64("seeds", 0, "how many seeds to run; by default 8, or 2 under -short")
-	operations = flag.Int("operations", 0, "operations for each seed; by default 125000, or 3000 under -short")
+	operations = flag.Int("operations", 0, "operations for each seed; by default tens of thousands, or 3000 under -short")
 )
 
-func TestRandomRequests(t *testing.T) { runSeeds(t, dialGRPC) }
+func TestRandomRequests(t *testing.T) { runSeeds(t, dialGRPC, 125_000) }
 
-func runSeeds(t *testing.T, dial dialer) {
-	count, length := uint64(8), 125_000
+func runSeeds(t *testing.T, dial dialer, length int) {
+	count := uint64(8)
 	if testing.Short() {
 		count, length = 2, 3000
 	}

@@ -82,8 +82,10 @@ func Spawn(t testing.TB, cmd *exec.Cmd) *Process {
 	}
 	cmd.Stdout, cmd.Stderr = &p.Stdout, &p.Stderr
 	cmd.WaitDelay = 10 * time.Second
-	// A test that times out runs no clean-up.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL // A test that times out runs no clean-up.
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
