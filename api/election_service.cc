@@ -1,3 +1,5 @@
+#include <skiff/error.h>
+
 #include <deque>
 #include <optional>
 #include <utility>
@@ -104,6 +106,11 @@ void Resign(Backend& backend, const Caller& caller, election::ResignRequest& req
       ReplyWith<election::ResignResponse>(WithUnknownErrors(std::move(reply)), fill));
 }
 
+bool IsAuthRefusal(const absl::Status& status) {
+  return IsError(status, Error::kNoIdentity) || IsError(status, Error::kInvalidToken) ||
+         IsError(status, Error::kStaleToken) || IsError(status, Error::kPermissionDenied);
+}
+
 // Sends the leader, each value that it proclaims, and then whoever leads once it has gone.
 class ObserveHandler final : public StreamHandler {
  public:
@@ -128,7 +135,11 @@ class ObserveHandler final : public StreamHandler {
       return stream().Write(std::move(message), Stream::Next::kUnknown);
     }
     follower_->Next([this](absl::StatusOr<Follower::Update> update) {
-      if (!update.ok()) return stream().Finish(AsUnknown(update.status()));
+      if (!update.ok()) {
+        // As in etcd, an observer who may not read gets an empty stream.
+        return stream().Finish(IsAuthRefusal(update.status()) ? absl::OkStatus()
+                                                              : AsUnknown(update.status()));
+      }
       update->kvs ? OnRead(update->revision, *update->kvs) : OnEvents(update->events);
       Advance();
     });

@@ -21,7 +21,7 @@ absl::StatusOr<Access> Gate::Recognise(const Credentials* credentials) {
         (!rights->user || rights->user->password_hash != *login->password_hash)) {
       return MakeError(Error::kInvalidToken);
     }
-    return Access::Of(std::move(rights), !login->password_hash && login->revision < revision_);
+    return Access::Of(std::move(rights), !login->password_hash && login->revision != revision_);
   }
   if (credentials == nullptr || !credentials->common_name || credentials->common_name->empty()) {
     return MakeError(Error::kNoIdentity);
