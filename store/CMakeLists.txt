@@ -15,6 +15,7 @@ skiff_library(skiff_store
   batch.cc
   count_cache.cc
   data_directory.cc
+  directory_contents.cc
   database.cc
   etcd_record.cc
   format.cc

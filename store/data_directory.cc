@@ -13,13 +13,13 @@
 #include <system_error>
 #include <utility>
 
+#include "store/directory_contents.h"
 #include "store/rocksdb_options.h"
 #include "store/status_macros.h"
 
 namespace skiff {
 namespace {
 
-constexpr char kFormatFile[] = "FORMAT";
 constexpr char kFormatPrefix[] = "skiff ";
 
 absl::Status Unusable(const std::filesystem::path& path, const std::string& why) {
@@ -28,6 +28,14 @@ absl::Status Unusable(const std::filesystem::path& path, const std::string& why)
 }
 
 std::string LastError() { return std::generic_category().message(errno); }
+
+// Does its best: some file systems have no modes, and a volume may belong to someone else. A sticky
+// directory, such as /tmp, is meant to be shared.
+void MakePrivate(const std::filesystem::path& directory) {
+  struct stat status{};
+  if (stat(directory.c_str(), &status) != 0 || (status.st_mode & S_ISVTX) != 0) return;
+  if ((status.st_mode & 077) != 0) chmod(directory.c_str(), status.st_mode & 07700);
+}
 
 }  // namespace
 
@@ -50,6 +58,9 @@ absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(
   SKIFF_TRY(directory->Create());
   SKIFF_TRY(directory->Lock());
   SKIFF_TRY(directory->ReadFormat());
+  // A directory with other things in it is not ours to close, but the database's folder is.
+  if (std::filesystem::is_empty(absolute, error)) MakePrivate(absolute);
+  MakePrivate(directory->database_path());
   return directory;
 }
 
@@ -77,8 +88,9 @@ absl::Status DataDirectory::ReadFormat() {
   const std::filesystem::path file = path_ / kFormatFile;
   if (env_->FileExists(file).IsNotFound()) {
     // Starting afresh beside etcd's files would look as if every key had been lost.
-    if (!env_->FileExists(path_ / "member").ok()) return absl::OkStatus();
-    return Unusable(path_, "it holds etcd's data; give Skiff a directory of its own");
+    if (!HoldsEtcd(path_)) return absl::OkStatus();
+    return Unusable(path_, "it holds etcd's data. Give Skiff a directory of its own; " +
+                               HowToImport(path_, path_.string() + ".skiff"));
   }
 
   std::string contents;
@@ -99,6 +111,7 @@ absl::Status DataDirectory::ReadFormat() {
 }
 
 absl::Status DataDirectory::MarkFormatted() {
+  MakePrivate(database_path());
   // The database's folder must be durable before the file that vouches for it.
   SKIFF_TRY(SyncDirectory(path_));
   SKIFF_TRY(WriteFile(kFormatFile, absl::StrCat(kFormatPrefix, kFormatVersion, "\n")));

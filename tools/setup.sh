@@ -10,7 +10,7 @@ daemon_packages=(
   cmake g++ ninja-build pkg-config
   libboost1.81-dev
   libabsl-dev libcli11-dev libgrpc++-dev libprotobuf-dev librocksdb-dev libspdlog-dev libssl-dev
-  libcrypt-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
+  libcrypt-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
 )
 test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
 test_packages+=(python3-etcd3gw)
@@ -100,16 +100,16 @@ install_python_linters() {
   echo "${wanted[*]}" >"$stamp"
 }
 
-# Provides build/bin/kube-apiserver. Debian has none, so it comes from conda-forge.
+# Provides build/bin/kube-apiserver and kubeadm. Debian has neither, so they come from conda-forge.
 install_kube_apiserver() {
-  [[ -x $build/bin/kube-apiserver ]] && return
+  [[ -x $build/bin/kube-apiserver && -x $build/bin/kubeadm ]] && return
   if ! command -v micromamba >/dev/null; then
-    say "the Kubernetes tests need kube-apiserver. Either install micromamba" \
-      "(https://mamba.readthedocs.io), which will fetch it, or put one at $build/bin/kube-apiserver"
+    say "the Kubernetes tests need kube-apiserver and kubeadm. Either install micromamba" \
+      "(https://mamba.readthedocs.io), which will fetch them, or put them in $build/bin"
     return 1
   fi
   say "installing conda-forge's kubernetes-server in $build/kubernetes"
   micromamba create --yes --quiet --prefix "$build/kubernetes" \
     --override-channels --channel conda-forge kubernetes-server=1.34 >&2 &&
-    ln -sf ../kubernetes/bin/kube-apiserver "$build/bin/kube-apiserver"
+    ln -sf ../kubernetes/bin/{kube-apiserver,kubeadm} "$build/bin"
 }

@@ -1,194 +1,209 @@
 #include "daemon/config.h"
 
 #include <absl/strings/numbers.h>
-#include <skiff/admission_controller.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
-#include <limits>
-#include <vector>
+#include <algorithm>
+#include <set>
+#include <utility>
 
-#include "daemon/flags.h"
+#include "daemon/config_file.h"
+#include "daemon/flag_table.h"
+#include "daemon/urls.h"
+#include "store/directory_contents.h"
 #include "store/status_macros.h"
 
 namespace skiff {
 namespace {
 
-Config Defaults() {
-  Config config;
-  config.server.name = "default";
-  config.server.listen_urls = {"http://localhost:2379"};
-  return config;
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
-FlagValue Capacity(Budget& budget) {
-  return CountValue(budget.capacity, 1, AdmissionController::kMaxCapacity);
+// Applies the settings of the named flags.
+absl::Status ApplyOnly(const Settings& settings, const std::set<std::string_view>& names) {
+  for (const Setting& setting : settings.given) {
+    if (names.contains(setting.flag->name)) SKIFF_TRY(Apply(setting));
+  }
+  return absl::OkStatus();
 }
 
-FlagValue Queue(Budget& budget) {
-  return CountValue(budget.max_queued, 0, AdmissionController::kMaxQueued);
+// As in etcd, neither wins: a flag and its variable together are an error.
+absl::StatusOr<Settings> Combine(const Settings& command_line, Settings environment) {
+  for (const Setting& variable : environment.given) {
+    const auto flag = std::ranges::find(command_line.given, variable.flag, &Setting::flag);
+    if (flag != command_line.given.end()) {
+      return Invalid("both ", flag->origin, " and ", variable.origin, " are set; remove one");
+    }
+  }
+  std::ranges::copy(command_line.given, std::back_inserter(environment.given));
+  return environment;
 }
 
-constexpr std::chrono::hours kLongestDuration{24 * 365 * 100};
-
-// As in etcd, a negative number is no quota. Here zero is too.
-FlagValue QuotaValue(int64_t& target) {
-  return {"SIZE", "", [&target](std::string_view text) {
-            int64_t number = 0;
-            if (!absl::SimpleAtoi(std::string(text), &number) || number > 0) {
-              return BytesValue(target).set(text);
-            }
-            target = 0;
-            return absl::OkStatus();
-          }};
+// As in etcd, a file replaces the other sources whole.
+absl::StatusOr<Settings> ReadFileInstead(std::span<const Flag> flags, const std::string& path,
+                                         const Settings& command_line,
+                                         const Settings& environment) {
+  SKIFF_ASSIGN(Settings settings, ReadConfigFile(flags, path));
+  std::set<std::string> overridden;
+  for (const Settings* source : {&command_line, &environment}) {
+    for (const Setting& setting : source->given) {
+      if (setting.flag->name != "config-file") overridden.insert(setting.origin);
+    }
+  }
+  if (!overridden.empty()) {
+    settings.warnings.push_back(absl::StrCat("every setting comes from ", path, ", and none from ",
+                                             absl::StrJoin(overridden, ", ")));
+  }
+  return settings;
 }
 
-FlagValue SecondsValue(std::chrono::seconds& target) {
-  return {"SECONDS", std::to_string(target.count()), [&target](std::string_view text) {
-            int seconds = 0;
-            SKIFF_TRY(CountValue(seconds, 1, std::numeric_limits<int>::max()).set(text));
-            target = std::chrono::seconds(seconds);
-            return absl::OkStatus();
-          }};
-}
-
-FlagValue MetricsValue(bool& histograms) {
-  return {"basic|extensive", "basic", [&histograms](std::string_view text) {
-            if (text != "basic" && text != "extensive") {
-              return absl::InvalidArgumentError("expected basic or extensive");
-            }
-            histograms = text == "extensive";
-            return absl::OkStatus();
-          }};
-}
-
-// The retention means one thing or another by the mode, which may come after it.
-absl::Status ApplyRetention(Config& config) {
-  const std::string& text = config.compaction_retention;
+// The retention means one thing or another by the mode.
+absl::Status SettleRetention(Draft& draft) {
+  const std::string& text = draft.compaction_retention;
   int64_t number = 0;
   const bool is_number = absl::SimpleAtoi(text, &number);
   const auto invalid = [&](const char* expected) {
-    return absl::InvalidArgumentError("invalid value \"" + text +
-                                      "\" for --auto-compaction-retention: expected " + expected);
+    return Invalid("invalid value \"", text, "\" for --auto-compaction-retention: expected ",
+                   expected);
   };
-  if (config.compaction_mode == "revision") {
+  if (draft.compaction_mode == "revision") {
     if (!is_number || number < 0) return invalid("a number of revisions");
-    config.node.keep_revisions = number;
-  } else if (config.compaction_mode != "periodic") {
-    return absl::InvalidArgumentError("--auto-compaction-mode must be periodic or revision");
-  } else if (!DurationValue(config.node.keep_history_for, kLongestDuration)
-                  .set(is_number ? text + "h" : text)
+    draft.node.keep_revisions = number;
+  } else if (!DurationValue(draft.node.keep_history_for, kLongestDuration)
+                  .set(is_number ? absl::StrCat(number, "h") : text)
                   .ok()) {
     return invalid("a duration such as 30m, or a number of hours");
   }
   return absl::OkStatus();
 }
 
-// Every setting, bound to its place in `config`.
-std::vector<Flag> FlagsOf(Config& config) {
-  AdmissionOptions& admission = config.node.admission;
-  ServerOptions& server = config.server;
-  return {
-      {"name", TextValue(config.server.name, "NAME"), "This member's name."},
-      {"data-dir", TextValue(config.data_dir, "PATH"),
-       "Where the data is kept; created if need be. By default, NAME.skiff."},
-      {"listen-client-urls", ListValue(config.server.listen_urls, "URL,..."),
-       "Where to listen. Port 0 picks a free port."},
-      {"advertise-client-urls", ListValue(config.server.advertise_urls, "URL,..."),
-       "The addresses that clients are told to use. By default, those listened on."},
-      {"cache-size", BytesValue(config.node.cache_bytes), "Memory for caching stored data."},
-      {"auto-compaction-mode", TextValue(config.compaction_mode, "periodic|revision"),
-       "Whether history is kept by age or by count."},
-      {"auto-compaction-retention", TextValue(config.compaction_retention, "AMOUNT"),
-       "How much history to keep: a duration, or hours; in revision mode, revisions. 0 keeps all."},
-      {"quota-backend-bytes", QuotaValue(config.node.quota_bytes),
-       "Refuse puts and grants while keys and their history take this much. By default, no quota."},
-      {"max-request-bytes", BytesValue(config.node.max_request_bytes), "The largest write."},
-      {"max-txn-ops", CountValue(config.node.max_txn_ops, 1, std::numeric_limits<int>::max()),
-       "The most operations in a transaction."},
-      {"watch-progress-notify-interval",
-       DurationValue(config.node.watch_progress_interval, kLongestDuration),
-       "How often a quiet watch that asked for it hears of progress."},
-      {"unsafe-no-fsync", SwitchValue(config.node.unsafe_no_sync),
-       "For tests: do not sync, so that a power cut can lose acknowledged writes."},
+// There are no elections, but clients see the TTL that etcd derives from their timing.
+absl::Status SettleLeases(Draft& draft) {
+  const int ticks = draft.election_ms / draft.heartbeat_ms;
+  if (ticks < 5) {
+    return Invalid("--election-timeout (", draft.election_ms,
+                   ") must be at least five times --heartbeat-interval (", draft.heartbeat_ms, ")");
+  }
+  const int ticks_per_lease = 3 * ticks / 2;
+  draft.node.min_lease_ttl = std::chrono::ceil<std::chrono::seconds>(
+      ticks_per_lease * std::chrono::milliseconds(draft.heartbeat_ms));
+  return absl::OkStatus();
+}
 
-      {"listen-client-http-urls", ListValue(server.listen_http_urls, "URL,..."),
-       "Serve HTTP on these, and only gRPC on --listen-client-urls."},
-      {"listen-metrics-urls", ListValue(server.listen_metrics_urls, "URL,..."),
-       "Also serve /metrics and the probes on these."},
-      {"initial-advertise-peer-urls", ListValue(server.peer_urls, "URL,..."),
-       "Makes the member's id, at the first start. Nothing listens there."},
-      {"initial-cluster-token", TextValue(server.cluster_token, "TEXT"),
-       "Makes the cluster's id, at the first start."},
-      {"cert-file", TextValue(server.tls.cert_file, "PATH"), "The server's certificate."},
-      {"key-file", TextValue(server.tls.key_file, "PATH"), "Its private key."},
-      {"trusted-ca-file", TextValue(server.tls.trusted_ca_file, "PATH"),
-       "Require client certificates, signed by one of these authorities."},
-      {"client-cert-auth", SwitchValue(server.tls.client_cert_auth),
-       "Take a certificate's Common Name as the user."},
-      {"client-crl-file", TextValue(server.tls.crl_file, "PATH"), "Revoked client certificates."},
-      {"cipher-suites", ListValue(server.tls.cipher_suites, "NAME,..."),
-       "The suites allowed in TLS 1.2, by their IANA names."},
-      {"auth-token", TextValue(config.node.auth.token, "simple|jwt,..."), "The kind of token."},
-      {"auth-token-ttl", SecondsValue(config.node.auth.simple_token_ttl),
-       "How long an unused simple token lasts."},
-      {"bcrypt-cost", CountValue(config.node.auth.bcrypt_cost, 4, 31),
-       "The cost of hashing a password."},
-      {"enable-grpc-gateway", SwitchValue(server.gateway), "Serve the API as JSON, under /v3/."},
-      {"cors", ListValue(server.cors_origins, "ORIGIN,..."), "The origins that browsers may use."},
-      {"host-whitelist", ListValue(server.allowed_hosts, "HOST,..."),
-       "The Host headers accepted without TLS while auth is off."},
-      {"grpc-keepalive-interval", DurationValue(server.keepalive_interval, kLongestDuration),
-       "Ping a connection that has been quiet this long."},
-      {"grpc-keepalive-timeout", DurationValue(server.keepalive_timeout, kLongestDuration),
-       "Hang up if the answer takes this long."},
-      {"max-concurrent-streams",
-       CountValue(server.max_streams_per_connection, 1, std::numeric_limits<int>::max()),
-       "The most calls at once on a connection."},
-      {"metrics", MetricsValue(server.latency_histograms),
-       "Extensive adds a latency histogram for each method."},
-      {"warning-unary-request-duration", DurationValue(server.slow_request, kLongestDuration),
-       "Log a call that takes longer."},
+absl::Status SettleTls(Draft& draft) {
+  const TlsOptions& tls = draft.server.tls;
+  if (tls.cert_file.empty() != tls.key_file.empty()) {
+    return Invalid("--cert-file and --key-file must be given together");
+  }
+  std::vector<std::string> urls = ClientUrls(draft.server);
+  for (const std::string& url : urls) {
+    if (!UsesTls(url) && (tls.client_cert_auth || !tls.trusted_ca_file.empty())) {
+      draft.warnings.push_back(url + " has no TLS, so its clients need no certificate");
+    }
+  }
 
-      {"admission-reads", Capacity(admission.reads), "Small reads under way at once."},
-      {"admission-reads-queue", Queue(admission.reads), "Small reads that may wait."},
-      {"admission-scans", Capacity(admission.scans),
-       "Large reads and replays of history under way at once."},
-      {"admission-scans-queue", Queue(admission.scans), "Large reads and replays that may wait."},
-      {"admission-writes", Capacity(admission.writes), "Writes under way at once."},
-      {"admission-writes-queue", Queue(admission.writes), "Writes that may wait."},
-      {"admission-liveness", Capacity(admission.liveness),
-       "Keep-alives, expiries, machine-id calls and health checks under way at once."},
-      {"admission-liveness-queue", Queue(admission.liveness), "Calls of that kind that may wait."},
-      {"admission-timeout",
-       DurationValue(admission.queue_timeout, AdmissionController::kMaxTimeout),
-       "How long a request may wait before it fails with \"too many requests\"."},
-      {"admission-memory-bytes", BytesValue(admission.memory_bytes),
-       "Memory for requests under way and replies not yet sent."},
+  std::ranges::copy(draft.server.listen_metrics_urls, std::back_inserter(urls));
+  const auto secure = std::ranges::find_if(urls, UsesTls);
+  const bool lacks_certificate = secure != urls.end() && tls.cert_file.empty();
+  if (lacks_certificate && !draft.auto_tls) {
+    return Invalid(*secure, " needs --cert-file and --key-file, or --auto-tls");
+  }
+  draft.auto_tls = lacks_certificate;
+  return absl::OkStatus();
+}
 
-      {"version", SwitchValue(config.show_version), "Print the version and exit."},
-      {"help", SwitchValue(config.show_help), "Print this help and exit."},
-      {"h", SwitchValue(config.show_help), ""},
+// An empty store where a full one is expected looks as if every key had been deleted.
+absl::Status SettleDataDirectory(Draft& draft) {
+  if (draft.data_dir.empty()) {
+    draft.data_dir = draft.server.name + ".skiff";
+    const std::string etcds = draft.server.name + ".etcd";
+    if (!HoldsStore(draft.data_dir)) {
+      if (HoldsStore(etcds)) {
+        draft.data_dir = etcds;  // It was imported into the place where etcd would look.
+      } else if (HoldsEtcd(etcds)) {
+        return Invalid(etcds, " holds etcd's data, and ", draft.data_dir,
+                       " would start empty. Either choose a --data-dir, or ",
+                       HowToImport(etcds, draft.data_dir));
+      }
+    }
+  }
+  if (draft.cluster_state == "existing" && !HoldsStore(draft.data_dir) &&
+      !HoldsEtcd(draft.data_dir)) {
+    return Invalid("--initial-cluster-state is existing, but there is no store in ", draft.data_dir,
+                   " and Skiff joins no cluster; make it new to start empty");
+  }
+  return absl::OkStatus();
+}
+
+// For these, etcd reads zero as the default.
+void SettleZeros(Draft& draft) {
+  const Config defaults;
+  const auto settle = [](auto& value, auto fallback) {
+    if (value == decltype(fallback){}) value = fallback;
   };
+  settle(draft.node.watch_progress_interval, defaults.node.watch_progress_interval);
+  settle(draft.node.auth.simple_token_ttl, defaults.node.auth.simple_token_ttl);
+  settle(draft.server.keepalive_interval, defaults.server.keepalive_interval);
+  settle(draft.server.keepalive_timeout, defaults.server.keepalive_timeout);
+  settle(draft.server.slow_request, defaults.server.slow_request);
+  settle(draft.auto_tls_years, defaults.auto_tls_years);
+}
+
+absl::Status Settle(Draft& draft) {
+  draft.server.latency_histograms = draft.metrics == "extensive";
+  draft.node.auth.simple_token_ttl = std::chrono::seconds(draft.token_ttl_seconds);
+  SettleZeros(draft);
+  if (draft.debug) draft.log.level = "debug";
+  if (draft.enable_v2) draft.warnings.emplace_back("--enable-v2 is set, but only v3 is served");
+  if (int& cost = draft.node.auth.bcrypt_cost; cost < 4 || cost > 31) {
+    cost = AuthOptions().bcrypt_cost;
+    draft.warnings.push_back(absl::StrCat("--bcrypt-cost is not from 4 to 31; using ", cost));
+  }
+  SKIFF_TRY(SettleRetention(draft));
+  SKIFF_TRY(SettleLeases(draft));
+  SKIFF_TRY(SettleTls(draft));
+  return SettleDataDirectory(draft);
 }
 
 }  // namespace
 
-absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments) {
-  Config config = Defaults();
-  SKIFF_TRY(ParseFlags(FlagsOf(config), arguments));
-  SKIFF_TRY(ApplyRetention(config));
-  // etcd reads zero as its default.
-  std::chrono::milliseconds& progress = config.node.watch_progress_interval;
-  if (progress.count() == 0) progress = NodeOptions().watch_progress_interval;
-  if (config.data_dir.empty()) config.data_dir = config.server.name + ".skiff";
-  return config;
+absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments,
+                                  std::span<const std::string_view> environment) {
+  Draft draft;
+  const std::vector<Flag> flags = FlagsOf(draft);
+  SKIFF_ASSIGN(const Settings command_line, ReadCommandLine(flags, arguments));
+  SKIFF_TRY(ApplyOnly(command_line, {"help", "h", "version", "config-file"}));
+  if (draft.show_help || draft.show_version) return Config(draft);
+
+  const Settings variables = ReadEnvironment(flags, environment);
+  if (draft.config_file.empty()) SKIFF_TRY(ApplyOnly(variables, {"config-file"}));
+  SKIFF_ASSIGN(Settings settings,
+               draft.config_file.empty()
+                   ? Combine(command_line, variables)
+                   : ReadFileInstead(flags, draft.config_file, command_line, variables));
+
+  std::set<std::string> ignored;
+  for (const Setting& setting : settings.given) {
+    SKIFF_TRY(Apply(setting));
+    if (setting.flag->ignored()) ignored.emplace(setting.flag->name);
+  }
+  draft.ignored_flags.assign(ignored.begin(), ignored.end());
+  draft.warnings = std::move(settings.warnings);
+  SKIFF_TRY(Settle(draft));
+  return Config(draft);
 }
 
 std::string Usage() {
-  Config config = Defaults();
+  Draft defaults;
   return "Usage: skiffd [flags]\n\n"
          "Serves etcd's protocol from one machine, until SIGTERM or SIGINT.\n\n" +
-         DescribeFlags(FlagsOf(config)) +
-         "\nA SIZE is a number of bytes, KiB, MiB or GiB, such as 64MiB.\n";
+         DescribeFlags(FlagsOf(defaults)) +
+         "\nA SIZE is a number of bytes, KiB, MiB or GiB, such as 64MiB.\n"
+         "A flag may be given as a variable instead: ETCD_DATA_DIR for --data-dir.\n"
+         "etcd's flags for Raft, peers and bbolt are accepted and ignored.\n";
 }
 
 }  // namespace skiff

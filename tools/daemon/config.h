@@ -7,6 +7,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "daemon/log.h"
 
 namespace skiff {
 
@@ -15,14 +18,21 @@ struct Config {
   std::string data_dir;
   NodeOptions node;
   ServerOptions server;
-  std::string compaction_mode = "periodic";
-  std::string compaction_retention = "0";
+  LogOptions log;
+  bool auto_tls = false;  // A certificate is needed, and is to be made.
+  int auto_tls_years = 1;
   bool show_help = false;
   bool show_version = false;
+
+  // To be logged, once there is a log.
+  std::vector<std::string> ignored_flags;
+  std::vector<std::string> warnings;
 };
 
-// `arguments` leaves out the program's name. Fails with kInvalidArgument, naming the flag at fault.
-absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments);
+// Reads flags, ETCD_* variables or a file, by etcd's rules, and checks all that can be checked
+// without writing. `arguments` leaves out the program's name. Errors name the setting at fault.
+absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments,
+                                  std::span<const std::string_view> environment);
 
 std::string Usage();
 

@@ -1,153 +1,155 @@
 #include "daemon/flags.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
-#include <absl/time/time.h>
-#include <spdlog/fmt/fmt.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <limits>
-#include <optional>
+#include <numeric>
 #include <utility>
 
 namespace skiff {
 namespace {
 
-struct Unit {
-  std::string_view suffix;
-  int64_t bytes;
-};
-constexpr std::array<Unit, 4> kUnits{
-    {{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10}, {"", 1}}};
+constexpr std::string_view kExperimental = "experimental-";
+constexpr std::string_view kVariablePrefix = "ETCD_";
 
-template <typename... Args>
-absl::Status Invalid(fmt::format_string<Args...> format, Args&&... args) {
-  return absl::InvalidArgumentError(fmt::format(format, std::forward<Args>(args)...));
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
-std::optional<int64_t> ParseInteger(std::string_view text, int64_t least, int64_t most) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  if (number < least || number > most) return std::nullopt;
-  return number;
+std::string InFlagStyle(std::string_view name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(std::string(name)), {{"_", "-"}});
 }
 
-std::string FormatBytes(int64_t bytes) {
-  const Unit& unit = *std::ranges::find_if(kUnits, [&](Unit u) { return bytes % u.bytes == 0; });
-  return fmt::format("{}{}", bytes / unit.bytes, unit.suffix);
+std::string VariableFor(std::string_view name) {
+  return std::string(kVariablePrefix) +
+         absl::StrReplaceAll(absl::AsciiStrToUpper(std::string(name)), {{"-", "_"}});
 }
 
-std::string FormatDuration(std::chrono::milliseconds duration) {
-  return absl::FormatDuration(absl::FromChrono(duration));
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == b[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
 }
 
 }  // namespace
 
-FlagValue SwitchValue(bool& target) {
-  return {"", target ? "true" : "", [&target](std::string_view text) {
-            if (absl::SimpleAtob(std::string(text), &target)) return absl::OkStatus();
-            return Invalid("expected true or false");
-          }};
+bool IsCommand(std::string_view name) { return name == "version" || name == "help" || name == "h"; }
+
+const Flag* FindFlag(std::span<const Flag> flags, std::string_view name) {
+  const auto flag = std::ranges::find_if(flags, [&](const Flag& candidate) {
+    return candidate.name == name || (candidate.ignored() && name.starts_with(kExperimental) &&
+                                      candidate.name == name.substr(kExperimental.size()));
+  });
+  return flag == flags.end() ? nullptr : &*flag;
 }
 
-FlagValue TextValue(std::string& target, std::string_view placeholder) {
-  return {placeholder, target, [&target](std::string_view text) {
-            // Most likely an unset shell variable, and the default would be the wrong guess.
-            if (text.empty()) return Invalid("expected it not to be empty");
-            target = text;
-            return absl::OkStatus();
-          }};
-}
+std::string NearestFlag(std::span<const Flag> flags, std::string_view mistyped) {
+  constexpr size_t kLongestCompared = 100;
+  const std::string name = InFlagStyle(mistyped.substr(0, kLongestCompared));
+  if (name.size() < 3) return "";
 
-FlagValue ListValue(std::vector<std::string>& target, std::string_view placeholder) {
-  return {placeholder, absl::StrJoin(target, ","), [&target](std::string_view text) {
-            std::vector<std::string> items = absl::StrSplit(std::string(text), ',');
-            for (std::string& item : items) {
-              absl::StripAsciiWhitespace(&item);
-              if (item.empty()) return Invalid("expected a comma-separated list without gaps");
-            }
-            target = std::move(items);
-            return absl::OkStatus();
-          }};
-}
-
-FlagValue CountValue(int& target, int least, int most) {
-  return {"N", std::to_string(target), [&target, least, most](std::string_view text) {
-            const std::optional<int64_t> count = ParseInteger(text, least, most);
-            if (!count) return Invalid("expected a whole number from {} to {}", least, most);
-            target = static_cast<int>(*count);
-            return absl::OkStatus();
-          }};
-}
-
-FlagValue BytesValue(int64_t& target) {
-  return {"SIZE", FormatBytes(target), [&target](std::string_view text) {
-            const Unit& unit =
-                *std::ranges::find_if(kUnits, [&](Unit u) { return text.ends_with(u.suffix); });
-            text.remove_suffix(unit.suffix.size());
-            const std::optional<int64_t> count =
-                ParseInteger(text, 1, std::numeric_limits<int64_t>::max() / unit.bytes);
-            if (!count) return Invalid("expected a positive number of bytes, KiB, MiB or GiB");
-            target = *count * unit.bytes;
-            return absl::OkStatus();
-          }};
-}
-
-FlagValue DurationValue(std::chrono::milliseconds& target, std::chrono::milliseconds most) {
-  return {"DURATION", FormatDuration(target), [&target, most](std::string_view text) {
-            absl::Duration duration;
-            if (!absl::ParseDuration(std::string(text), &duration) ||
-                duration < absl::ZeroDuration() || duration > absl::FromChrono(most)) {
-              return Invalid("expected a duration such as 250ms or 5s, from 0 to {}",
-                             FormatDuration(most));
-            }
-            target = absl::ToChronoMilliseconds(absl::Ceil(duration, absl::Milliseconds(1)));
-            return absl::OkStatus();
-          }};
-}
-
-absl::Status ParseFlags(std::span<const Flag> flags, std::span<const std::string_view> arguments) {
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    std::string_view argument = arguments[i];
-    if (argument == "--" && i + 1 == arguments.size()) break;
-    if (!argument.starts_with('-') || argument == "-" || argument == "--") {
-      return Invalid("unexpected argument \"{}\": only flags are taken", argument);
-    }
-    argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
-
-    const size_t equals = argument.find('=');
-    const std::string_view name = argument.substr(0, equals);
-    const auto flag = std::ranges::find(flags, name, &Flag::name);
-    if (flag == flags.end()) return Invalid("unknown flag --{}; --help lists the flags", name);
-
-    std::string_view text = "true";
-    if (equals != std::string_view::npos) {
-      text = argument.substr(equals + 1);
-    } else if (!flag->value.placeholder.empty()) {
-      if (++i == arguments.size()) return Invalid("--{} needs a value", name);
-      text = arguments[i];
-    }
-    if (const absl::Status status = flag->value.set(text); !status.ok()) {
-      return Invalid("invalid value \"{}\" for --{}: {}", text, name,
-                     std::string(status.message()));
+  std::string_view nearest;
+  size_t least = std::max<size_t>(2, name.size() / 3) + 1;
+  for (const Flag& flag : flags) {
+    size_t distance = EditDistance(name, flag.name);
+    // Leaving off the last word is one slip, however long the word.
+    if (flag.name.starts_with(name + "-")) distance = std::min<size_t>(distance, 2);
+    if (distance < least) {
+      least = distance;
+      nearest = flag.name;
     }
   }
-  return absl::OkStatus();
+  return std::string(nearest);
+}
+
+absl::StatusOr<Settings> ReadCommandLine(std::span<const Flag> flags,
+                                         std::span<const std::string_view> arguments) {
+  Settings settings;
+  std::string hint = "only flags are taken";
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    std::string argument(arguments[i]);
+    if (argument == "--" && i + 1 == arguments.size()) break;
+    if (!argument.starts_with('-') || argument == "-" || argument == "--") {
+      return Invalid("unexpected argument \"", argument, "\": ", hint);
+    }
+    argument.erase(0, argument.starts_with("--") ? 2 : 1);
+
+    const size_t equals = argument.find('=');
+    const std::string name = argument.substr(0, equals);
+    Setting setting{FindFlag(flags, name), "true", "--" + name};
+    if (setting.flag == nullptr) {
+      const std::string nearest = NearestFlag(flags, name);
+      return Invalid(
+          "unknown flag --", name, "; ",
+          nearest.empty() ? "--help lists the flags" : "did you mean --" + nearest + "?");
+    }
+
+    hint = "only flags are taken";
+    if (equals != std::string::npos) {
+      setting.text = argument.substr(equals + 1);
+    } else if (setting.flag->value.kind == FlagValue::Kind::kSwitch) {
+      hint = setting.origin + " takes a value only after \"=\"";
+    } else if (++i < arguments.size()) {
+      setting.text = arguments[i];
+    } else {
+      return Invalid(setting.origin, " needs a value");
+    }
+    settings.given.push_back(std::move(setting));
+  }
+  return settings;
+}
+
+Settings ReadEnvironment(std::span<const Flag> flags, std::span<const std::string_view> entries) {
+  Settings settings;
+  for (const std::string_view entry : entries) {
+    const size_t equals = entry.find('=');
+    if (!entry.starts_with(kVariablePrefix) || equals >= entry.size() - 1) continue;
+    const std::string variable(entry.substr(0, equals));
+    const std::string name = InFlagStyle(variable.substr(kVariablePrefix.size()));
+    if (IsCommand(name)) continue;
+
+    if (const Flag* flag = FindFlag(flags, name);
+        flag != nullptr && VariableFor(name) == variable) {
+      settings.given.push_back({flag, std::string(entry.substr(equals + 1)), variable});
+      continue;
+    }
+    const std::string nearest = NearestFlag(flags, name);
+    settings.warnings.push_back(
+        absl::StrCat("ignoring the unknown variable ", variable,
+                     nearest.empty() ? "" : "; did you mean " + VariableFor(nearest) + "?"));
+  }
+  return settings;
+}
+
+absl::Status Apply(const Setting& setting) {
+  if (setting.flag->ignored()) return absl::OkStatus();
+  const absl::Status status = setting.flag->value.set(setting.text);
+  if (status.ok()) return status;
+  if (absl::IsUnimplemented(status)) {
+    return Invalid(setting.origin, " is refused: ", status.message());
+  }
+  return Invalid("invalid value \"", setting.text, "\" for ", setting.origin, ": ",
+                 status.message());
 }
 
 std::string DescribeFlags(std::span<const Flag> flags) {
   std::string text;
   for (const auto& [name, value, help] : flags) {
     if (help.empty()) continue;
-    text += fmt::format("  --{}", name);
-    if (!value.placeholder.empty()) text += fmt::format(" {}", value.placeholder);
-    if (!value.initial.empty()) text += fmt::format("  (default {})", value.initial);
-    text += fmt::format("\n      {}\n", help);
+    absl::StrAppend(&text, "  --", std::string(name));
+    if (!value.placeholder.empty()) absl::StrAppend(&text, " ", value.placeholder);
+    if (!value.initial.empty()) absl::StrAppend(&text, "  (default ", value.initial, ")");
+    absl::StrAppend(&text, "\n      ", std::string(help), "\n");
   }
   return text;
 }

@@ -1,42 +1,56 @@
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
-#include <chrono>
-#include <cstdint>
-#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "daemon/flag_values.h"
+
 namespace skiff {
 
-// The variable behind a flag. It is set from text, wherever that text came from.
-struct FlagValue {
-  std::string_view placeholder;  // Stands for the value in the help. Empty for a switch.
-  std::string initial;           // The default, as the help shows it. May be empty.
-  // On failure, the message says what was expected, and the variable is unchanged.
-  std::function<absl::Status(std::string_view text)> set;
-};
-
-// Each keeps a reference to `target`, and takes its present value as the default.
-FlagValue SwitchValue(bool& target);
-FlagValue TextValue(std::string& target, std::string_view placeholder);
-FlagValue ListValue(std::vector<std::string>& target, std::string_view placeholder);
-FlagValue CountValue(int& target, int least, int most);
-FlagValue BytesValue(int64_t& target);
-FlagValue DurationValue(std::chrono::milliseconds& target, std::chrono::milliseconds most);
-
 struct Flag {
+  bool ignored() const { return !value.set; }
+
   std::string_view name;  // Without dashes.
   FlagValue value;
-  std::string_view help;  // Empty to leave the flag out of the help.
+  std::string_view help{};  // Empty to leave the flag out of the help.
 };
 
-// Reads a command line as Go programs do: one dash or two, the value after "=" or in the next
-// argument, and the last of a repeated flag wins. A switch takes a value only after "=".
-absl::Status ParseFlags(std::span<const Flag> flags, std::span<const std::string_view> arguments);
+// A value that the operator has given to a flag.
+struct Setting {
+  const Flag* flag;
+  std::string text;
+  std::string origin;  // As errors name it: "--name", "ETCD_NAME", or a key and its line.
+};
+
+// What one source has to say.
+struct Settings {
+  std::vector<Setting> given;
+  std::vector<std::string> warnings;
+};
+
+// These count only on the command line. Installers set ETCD_VERSION for their own use.
+bool IsCommand(std::string_view name);
+
+// Null if there is none. An ignored flag also answers to "experimental-" and its name.
+const Flag* FindFlag(std::span<const Flag> flags, std::string_view name);
+
+// The name that `mistyped` was most likely meant to be. Empty if none is close.
+std::string NearestFlag(std::span<const Flag> flags, std::string_view mistyped);
+
+// Reads a command line as Go programs do: one dash or two, and the value after "=" or in the next
+// argument. A switch takes a value only after "=".
+absl::StatusOr<Settings> ReadCommandLine(std::span<const Flag> flags,
+                                         std::span<const std::string_view> arguments);
+
+// Reads the ETCD_* variables among NAME=VALUE entries. An empty one counts as unset.
+Settings ReadEnvironment(std::span<const Flag> flags, std::span<const std::string_view> entries);
+
+// Sets the flag's variable, unless the flag is ignored.
+absl::Status Apply(const Setting& setting);
 
 std::string DescribeFlags(std::span<const Flag> flags);
 

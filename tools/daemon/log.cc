@@ -1,37 +1,46 @@
 #include "daemon/log.h"
 
+#include <absl/time/clock.h>
+#include <absl/time/time.h>
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
 #include <spdlog/logger.h>
+#include <spdlog/sinks/basic_file_sink.h>
+#include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cstdio>
 #include <memory>
-#include <string>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "store/status_macros.h"
 
 namespace skiff {
 namespace {
 
-spdlog::logger& Logger() {
-  // Never destroyed, since a library's thread may log while the process exits.
-  static spdlog::logger* const logger = [] {
-    auto* made = new spdlog::logger("skiffd", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
-    return made;
-  }();
-  return *logger;
-}
+struct Level {
+  std::string_view name;
+  int syslog_priority;
+};
+// In the order of LogLevel, and then one more.
+constexpr std::array<Level, 5> kLevels{
+    {{"debug", 7}, {"info", 6}, {"warn", 4}, {"error", 3}, {"fatal", 2}}};
+constexpr size_t kFatal = kLevels.size() - 1;
 
-spdlog::level::level_enum ToSpdlog(LogLevel level) {
-  switch (level) {
-    case LogLevel::kDebug:
-      return spdlog::level::debug;
-    case LogLevel::kInfo:
-      return spdlog::level::info;
-    case LogLevel::kWarning:
-      return spdlog::level::warn;
-    case LogLevel::kError:
-      break;
-  }
-  return spdlog::level::err;
-}
+struct Logger {
+  spdlog::logger lines{"skiffd"};
+  size_t least = 0;
+  bool json = true;
+  bool to_stderr = false;
+  bool to_journal = false;
+};
+
+// Never destroyed, since a library's thread may log while the process exits.
+Logger* logger = nullptr;
 
 // Messages quote paths and names, which must not be able to start a line or drive a terminal.
 std::string EscapeControls(std::string_view text) {
@@ -47,10 +56,93 @@ std::string EscapeControls(std::string_view text) {
   return escaped;
 }
 
+std::string FormatLine(const Level& level, std::string_view message) {
+  const std::string now =
+      absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::Now(), absl::UTCTimeZone());
+  if (!logger->json) return fmt::format("{}\t{}\t{}", now, level.name, EscapeControls(message));
+  const std::string quoted = nlohmann::json(message).dump(-1, ' ', /*ensure_ascii=*/true,
+                                                          nlohmann::json::error_handler_t::replace);
+  return fmt::format(R"({{"level":"{}","ts":"{}","msg":{}}})", level.name, now, quoted);
+}
+
+void Write(size_t level, std::string_view message) {
+  if (level < logger->least) return;
+  const std::string line = FormatLine(kLevels[level], message);
+  logger->lines.info(line);
+  // The journal reads a service's standard error, and takes the priority from this prefix.
+  if (logger->to_journal) {
+    std::fprintf(stderr, "<%d>%s\n", kLevels[level].syslog_priority, line.c_str());
+  }
+}
+
+absl::StatusOr<spdlog::sink_ptr> OpenFile(const std::string& path, const LogOptions& options) try {
+  if (!options.rotate) return std::make_shared<spdlog::sinks::basic_file_sink_mt>(path);
+  // Zero means the default size, and as many files as is practical.
+  const nlohmann::json rotation = nlohmann::json::parse(options.rotation);
+  const int mebibytes = rotation.value("maxsize", 0);
+  const int backups = rotation.value("maxbackups", 0);
+  return std::make_shared<spdlog::sinks::rotating_file_sink_mt>(
+      path, static_cast<size_t>(mebibytes > 0 ? mebibytes : 100) << 20,
+      backups > 0 ? std::min(backups, 1000) : 1000);
+} catch (const nlohmann::json::exception& error) {
+  return absl::InvalidArgumentError(fmt::format("--log-rotation-config-json: {}", error.what()));
+} catch (const spdlog::spdlog_ex& error) {
+  return absl::InvalidArgumentError(fmt::format("--log-outputs: {}", error.what()));
+}
+
+// A library's error is most often a client's fault, such as a failed handshake.
+void AdoptLibraryLogs() {
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    Log(entry->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kDebug,
+        fmt::format("gRPC: {}", entry->message));
+  });
+  google::protobuf::SetLogHandler(
+      [](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
+        Log(level == google::protobuf::LOGLEVEL_FATAL ? LogLevel::kError : LogLevel::kDebug,
+            "Protobuf: " + message);
+      });
+}
+
 }  // namespace
 
-void Log(LogLevel level, std::string_view message) {
-  Logger().log(ToSpdlog(level), "{}", EscapeControls(message));
+absl::Status OpenLog(const LogOptions& options) {
+  auto opened = std::make_unique<Logger>();
+  std::vector<spdlog::sink_ptr>& sinks = opened->lines.sinks();
+  for (const std::string& output : options.outputs) {
+    if (output == "default" || output == "stderr") {
+      opened->to_stderr = true;
+    } else if (output == "systemd/journal") {
+      opened->to_journal = true;
+    } else if (output == "stdout") {
+      sinks.push_back(std::make_shared<spdlog::sinks::stdout_sink_mt>());
+    } else {
+      SKIFF_ASSIGN(sinks.emplace_back(), OpenFile(output, options));
+    }
+  }
+  const bool watched = opened->to_stderr && sinks.empty() && isatty(STDERR_FILENO) == 1;
+  opened->json = options.format.empty() ? !watched : options.format == "json";
+  if (opened->to_stderr && !opened->to_journal) {
+    sinks.push_back(std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  }
+  opened->lines.set_pattern("%v");
+  opened->lines.flush_on(spdlog::level::info);
+  // The kinds of panic, which Skiff does not have, count as fatal.
+  while (opened->least < kFatal && !options.level.starts_with(kLevels[opened->least].name)) {
+    ++opened->least;
+  }
+
+  logger = opened.release();
+  AdoptLibraryLogs();
+  return absl::OkStatus();
+}
+
+void Log(LogLevel level, std::string_view message) { Write(static_cast<size_t>(level), message); }
+
+void LogFatal(std::string_view message) {
+  if (logger != nullptr) Write(kFatal, message);
+  if (logger == nullptr || !(logger->to_stderr || logger->to_journal)) {
+    std::fprintf(stderr, "skiffd: %s\n", EscapeControls(message).c_str());
+  }
 }
 
 }  // namespace skiff

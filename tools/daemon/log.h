@@ -1,12 +1,30 @@
 #pragma once
 
+#include <absl/status/status.h>
 #include <skiff/node_options.h>
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace skiff {
 
-// Writes one line to standard error, with control characters escaped. Any thread may call.
+// In the words of etcd's flags.
+struct LogOptions {
+  std::string level = "info";
+  std::string format;  // Empty to choose by whether a person is watching.
+  std::vector<std::string> outputs = {"stderr"};
+  bool rotate = false;
+  std::string rotation = R"({"maxsize": 100, "maxbackups": 0})";
+};
+
+// Call once, before any thread starts. What gRPC and Protobuf have to say goes to the log too.
+absl::Status OpenLog(const LogOptions& options);
+
+// Writes one line, with control characters escaped. Any thread may call, once the log is open.
 void Log(LogLevel level, std::string_view message);
+
+// Says why the process is ending: in the log, if it is open, and in any case on standard error.
+void LogFatal(std::string_view message);
 
 }  // namespace skiff

@@ -7,6 +7,7 @@
 #include <skiff/node.h>
 #include <skiff/server.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -16,8 +17,10 @@
 #include <vector>
 
 #include "api/etcd_version.h"
+#include "daemon/auto_tls.h"
 #include "daemon/config.h"
 #include "daemon/log.h"
+#include "daemon/systemd.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -45,6 +48,14 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+void LogRemarks(const Config& config) {
+  for (const std::string& warning : config.warnings) Log(LogLevel::kWarning, warning);
+  if (!config.ignored_flags.empty()) {
+    Log(LogLevel::kInfo, "ignoring settings that Skiff has no use for: " +
+                             absl::StrJoin(config.ignored_flags, ", "));
+  }
+}
+
 absl::Status Serve(Config config) {
   const sigset_t stop_signals = BlockStopSignals();
   // A closed socket, or a file past its size limit, is an error to report and no reason to die.
@@ -55,26 +66,36 @@ absl::Status Serve(Config config) {
 
   RaiseDescriptorLimit();
 
+  LogRemarks(config);
   config.node.log = Log;
   SKIFF_ASSIGN(const std::unique_ptr<Node> node, Node::Open(config.data_dir, config.node));
+  if (config.auto_tls) SKIFF_TRY(UseSelfSignedCertificate(config));
   SKIFF_ASSIGN(const std::unique_ptr<Server> server, Server::Start(*node, config.server));
   Log(LogLevel::kInfo,
       absl::StrCat("skiffd " SKIFF_VERSION " is ready on ", absl::StrJoin(server->urls(), ","),
                    " with data in ", config.data_dir));
+  NotifySystemd("READY=1");
 
   int received = 0;
   sigwait(&stop_signals, &received);
+  NotifySystemd("STOPPING=1");
   Log(LogLevel::kInfo, received == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
   return absl::OkStatus();
 }
 
 int Fail(const absl::Status& status, int exit_code) {
-  Log(LogLevel::kError, std::string(status.message()));
+  LogFatal(std::string(status.message()));
   return exit_code;
 }
 
+std::vector<std::string_view> Environment() {
+  std::vector<std::string_view> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
 int Main(const std::vector<std::string_view>& arguments) {
-  const absl::StatusOr<Config> config = ReadConfig(arguments);
+  const absl::StatusOr<Config> config = ReadConfig(arguments, Environment());
   if (!config.ok()) return Fail(config.status(), kExitUsage);
 
   if (config->show_help) {
@@ -82,6 +103,8 @@ int Main(const std::vector<std::string_view>& arguments) {
   } else if (config->show_version) {
     std::printf("skiffd " SKIFF_VERSION "\netcd Version: %s\n", kEtcdVersion);
   } else {
+    if (const absl::Status status = OpenLog(config->log); !status.ok())
+      return Fail(status, kExitUsage);
     if (const absl::Status status = Serve(*config); !status.ok()) return Fail(status, kExitFailure);
     Log(LogLevel::kInfo, "stopped");
   }

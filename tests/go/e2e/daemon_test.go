@@ -98,7 +98,7 @@ func TestDefaultsFollowTheNameAndThePort(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	run := skiffd(t, dir, "-name=first", "-name", "second", "-cache-size", "8MiB", "--admission-timeout=1.5s")
-	run.Await(" with data in second.skiff\n")
+	run.Await(" with data in second.skiff")
 	_, err := os.Stat(filepath.Join(dir, "second.skiff"))
 	check(t, err)
 
@@ -130,7 +130,6 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		{[]string{"--two\nlines"}, `--two\x0alines`},
 		{[]string{"stray"}, `unexpected argument "stray"`},
 		{[]string{"--name"}, "--name needs a value"},
-		{[]string{"--data-dir="}, "for --data-dir"},
 		{[]string{"--version=maybe"}, "true or false"},
 		{[]string{"--admission-reads=0"}, "from 1 to 1000000"},
 		{[]string{"--admission-writes=12x"}, "for --admission-writes"},

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+// Whose data a directory holds, told without opening or creating it.
+
+namespace skiff {
+
+inline constexpr char kFormatFile[] = "FORMAT";
+
+bool HoldsStore(const std::filesystem::path& directory);
+bool HoldsEtcd(const std::filesystem::path& directory);
+
+// Advice that completes a sentence, with a command to paste.
+std::string HowToImport(const std::filesystem::path& etcd_directory,
+                        const std::filesystem::path& new_directory);
+
+}  // namespace skiff

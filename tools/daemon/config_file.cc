@@ -1,0 +1,180 @@
+#include "daemon/config_file.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <system_error>
+#include <utility>
+
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+using enum FlagValue::Kind;
+
+constexpr size_t kMaxFileBytes = 1 << 20;
+
+// A mapping whose keys stand for flags.
+struct Section {
+  std::string_view name;
+  std::string_view flag_prefix;
+};
+constexpr Section kTopLevel;
+constexpr std::string_view kClientSecurity = "client-transport-security";
+constexpr std::array<Section, 4> kSections{{
+    {kClientSecurity, ""},
+    {"peer-transport-security", "peer-"},
+    {"socket-options", "socket-"},
+    {"discovery-config", "discovery-"},
+}};
+
+std::string FlagName(const Section& section, const std::string& key) {
+  const std::string prefix(section.flag_prefix);
+  const bool of_clients = section.name == kClientSecurity;
+  if (key.starts_with("allowed-")) return (of_clients ? "client-cert-" : prefix + "cert-") + key;
+  if (section.name == "discovery-config" && key.starts_with(prefix)) return key;
+  if (of_clients && key == "crl-file") return "client-crl-file";
+  // Only peers' certificates are ever checked against their addresses.
+  if (of_clients && key == "skip-client-san-verification") return "peer-" + key;
+  return prefix + key;
+}
+
+// Spells a scalar as it would be on the command line.
+std::string AsArgument(const YAML::Node& scalar, FlagValue::Kind kind) {
+  if (kind == kText || kind == kList) return scalar.Scalar();
+  if (bool on = false; kind == kSwitch && YAML::convert<bool>::decode(scalar, on)) {
+    return on ? "true" : "false";
+  }
+  std::string text(absl::StripAsciiWhitespace(scalar.Scalar()));
+  double number = 0;
+  if (kind == kSwitch || !absl::SimpleAtod(text, &number)) return text;
+  // Templates write large integers as floats, such as 8.589934592e+09.
+  constexpr double kLargestExact = 0x1p53;
+  if (text.find_first_of(".eE") != std::string::npos && std::abs(number) <= kLargestExact &&
+      number == std::trunc(number)) {
+    text = std::to_string(static_cast<int64_t>(number));
+  }
+  return kind == kDuration ? text + "ns" : text;
+}
+
+absl::StatusOr<std::string> ReadWhole(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMaxFileBytes + 1, '\0');
+  file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!file.eof()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot read the configuration file ", path, ": ",
+        file.good() ? "it is larger than 1 MiB" : std::generic_category().message(errno)));
+  }
+  text.resize(file.gcount());
+  return text;
+}
+
+class Reader {
+ public:
+  Reader(std::span<const Flag> flags, std::string path) : flags_(flags), path_(std::move(path)) {}
+
+  absl::StatusOr<Settings> Read(const std::string& text) && {
+    try {
+      bool first = true;
+      for (const YAML::Node& document : YAML::LoadAll(text)) {
+        if (document.IsNull()) continue;
+        if (!std::exchange(first, false)) return Invalid(document.Mark(), "a second document");
+        SKIFF_TRY(ReadSection(document, kTopLevel));
+      }
+    } catch (const YAML::Exception& error) {
+      return Invalid(error.mark, error.msg);
+    }
+    return std::move(settings_);
+  }
+
+ private:
+  std::string Place(const YAML::Mark& mark) const {
+    return absl::StrCat(path_, ":", mark.line + 1);
+  }
+
+  absl::Status Invalid(const YAML::Mark& mark, const std::string& problem) const {
+    return absl::InvalidArgumentError(absl::StrCat(Place(mark), ": ", problem));
+  }
+
+  absl::Status ReadSection(const YAML::Node& mapping, const Section& section) {
+    if (mapping.IsNull()) return absl::OkStatus();
+    // What "<<: *anchor" brings in comes first, so that the section's own keys win.
+    if (mapping.IsMap() && mapping["<<"]) SKIFF_TRY(ReadEntries(mapping["<<"], section));
+    return ReadEntries(mapping, section);
+  }
+
+  absl::Status ReadEntries(const YAML::Node& mapping, const Section& section) {
+    if (!mapping.IsMap()) return Invalid(mapping.Mark(), "expected lines of the form key: value");
+    for (const auto& entry : mapping) {
+      const std::string key = absl::AsciiStrToLower(entry.first.Scalar());
+      const auto inner = std::ranges::find(kSections, key, &Section::name);
+      if (inner != kSections.end() && section.name.empty()) {
+        SKIFF_TRY(ReadSection(entry.second, *inner));
+      } else if (key != "<<") {
+        SKIFF_TRY(ReadEntry(key, entry.first.Mark(), entry.second, section));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadEntry(const std::string& key, const YAML::Mark& mark, const YAML::Node& value,
+                         const Section& section) {
+    if (IsCommand(key)) return absl::OkStatus();
+    const Flag* flag = FindFlag(flags_, FlagName(section, key));
+    if (flag == nullptr) return Unknown(key, mark, section);
+
+    std::vector<std::string> items;
+    if (value.IsScalar()) {
+      items.push_back(AsArgument(value, flag->value.kind));
+    } else if (value.IsSequence() && (flag->value.kind == kList || flag->ignored())) {
+      for (const YAML::Node& item : value) {
+        if (!item.IsScalar()) return Invalid(mark, key + " takes a list of plain values");
+        items.push_back(item.Scalar());
+      }
+    } else if (!value.IsNull() && !flag->ignored()) {
+      return Invalid(mark, key + " takes a plain value");
+    }
+    if (std::string text = absl::StrJoin(items, ","); !text.empty()) {
+      settings_.given.push_back({flag, std::move(text), absl::StrCat(key, " (", Place(mark), ")")});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Unknown(const std::string& key, const YAML::Mark& mark, const Section& section) {
+    std::vector<Flag> candidates(flags_.begin(), flags_.end());
+    for (const Section& known : kSections) candidates.push_back({known.name, {}});
+    std::string nearest = NearestFlag(candidates, FlagName(section, key));
+    if (nearest.starts_with(section.flag_prefix)) nearest.erase(0, section.flag_prefix.size());
+
+    const std::string problem =
+        absl::StrCat("unknown key ", key, nearest.empty() ? "" : "; did you mean " + nearest + "?");
+    // Passing over these could leave the door open.
+    if (section.name == kClientSecurity || nearest == kClientSecurity)
+      return Invalid(mark, problem);
+    settings_.warnings.push_back(absl::StrCat(Place(mark), ": ignoring the ", problem));
+    return absl::OkStatus();
+  }
+
+  const std::span<const Flag> flags_;
+  const std::string path_;
+  Settings settings_;
+};
+
+}  // namespace
+
+absl::StatusOr<Settings> ReadConfigFile(std::span<const Flag> flags, const std::string& path) {
+  SKIFF_ASSIGN(const std::string text, ReadWhole(path));
+  return Reader(flags, path).Read(text);
+}
+
+}  // namespace skiff

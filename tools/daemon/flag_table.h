@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/config.h"
+#include "daemon/flags.h"
+
+namespace skiff {
+
+// A Config in the making, with the settings that mean something only beside others.
+struct Draft : Config {
+  std::string config_file;
+  std::string compaction_mode = "periodic";
+  std::string compaction_retention = "0";
+  std::string cluster_state = "new";
+  std::string metrics = "basic";
+  int heartbeat_ms = 100;
+  int election_ms = 1000;
+  int token_ttl_seconds = static_cast<int>(AuthOptions().simple_token_ttl.count());
+  bool debug = false;
+  bool enable_v2 = false;
+};
+
+inline constexpr std::chrono::hours kLongestDuration{24 * 365 * 100};
+
+// Every flag of Skiff and of etcd 3.4 to 3.7, bound to its place in `draft`.
+std::vector<Flag> FlagsOf(Draft& draft);
+
+}  // namespace skiff

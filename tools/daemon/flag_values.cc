@@ -1,0 +1,156 @@
+#include "daemon/flag_values.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <limits>
+#include <optional>
+#include <set>
+#include <utility>
+
+namespace skiff {
+namespace {
+
+using enum FlagValue::Kind;
+
+constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
+constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+
+struct Unit {
+  std::string_view suffix;
+  int64_t bytes;
+};
+constexpr std::array<Unit, 4> kUnits{
+    {{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10}, {"", 1}}};
+
+template <typename... Parts>
+absl::Status Expected(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat("expected ", parts...));
+}
+
+// As Go reads it, so 1_000 and 0x3e8 will do.
+std::optional<int64_t> ParseInteger(std::string_view text, int64_t least, int64_t most) {
+  std::string digits(text);
+  std::erase(digits, '_');
+  char* end = nullptr;
+  errno = 0;
+  const int64_t number = std::strtoll(digits.c_str(), &end, 0);
+  if (errno != 0 || digits.empty() || end != digits.data() + digits.size()) return std::nullopt;
+  if (number < least || number > most) return std::nullopt;
+  return number;
+}
+
+std::string FormatBytes(int64_t bytes) {
+  const Unit& unit = *std::ranges::find_if(kUnits, [&](Unit u) { return bytes % u.bytes == 0; });
+  return absl::StrCat(bytes / unit.bytes, std::string(unit.suffix));
+}
+
+std::string FormatDuration(std::chrono::milliseconds duration) {
+  return absl::FormatDuration(absl::FromChrono(duration));
+}
+
+}  // namespace
+
+FlagValue SwitchValue(bool& target) {
+  return {kSwitch, "", target ? "true" : "", [&target](std::string_view text) {
+            if (absl::SimpleAtob(std::string(text), &target)) return absl::OkStatus();
+            return Expected("true or false");
+          }};
+}
+
+FlagValue CountValue(int& target, int least, int most) {
+  return {kNumber, "N", std::to_string(target), [&target, least, most](std::string_view text) {
+            const std::optional<int64_t> count = ParseInteger(text, least, most);
+            if (!count) return Expected("a whole number from ", least, " to ", most);
+            target = static_cast<int>(*count);
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue BytesValue(int64_t& target) {
+  return {kNumber, "SIZE", FormatBytes(target), [&target](std::string_view text) {
+            const Unit& unit =
+                *std::ranges::find_if(kUnits, [&](Unit u) { return text.ends_with(u.suffix); });
+            text.remove_suffix(unit.suffix.size());
+            const std::optional<int64_t> count = ParseInteger(text, 1, kMost / unit.bytes);
+            if (!count) return Expected("a positive number of bytes, KiB, MiB or GiB");
+            target = *count * unit.bytes;
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue DurationValue(std::chrono::milliseconds& target, std::chrono::milliseconds most) {
+  return {kDuration, "DURATION", FormatDuration(target), [&target, most](std::string_view text) {
+            absl::Duration duration;
+            if (!absl::ParseDuration(std::string(text), &duration) ||
+                duration < absl::ZeroDuration() || duration > absl::FromChrono(most)) {
+              return Expected("a duration such as 250ms or 5s, from 0 to ", FormatDuration(most));
+            }
+            target = absl::ToChronoMilliseconds(absl::Ceil(duration, absl::Milliseconds(1)));
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue CountLimitValue(int& target) {
+  return {kNumber, "N", "", [&target, none = target](std::string_view text) {
+            const std::optional<int64_t> count = ParseInteger(text, kLeast, kMost);
+            if (!count) return Expected("a whole number");
+            target = *count > 0 && std::in_range<int>(*count) ? static_cast<int>(*count) : none;
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue BytesLimitValue(int64_t& target) {
+  return {kNumber, "SIZE", "", [&target, none = target](std::string_view text) {
+            if (!ParseInteger(text, kLeast, 0)) return BytesValue(target).set(text);
+            target = none;
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue TextValue(std::string& target, std::string placeholder) {
+  return {kText, std::move(placeholder), target,
+          [&target, initial = target](std::string_view text) {
+            target = text.empty() ? initial : std::string(text);
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue ChoiceValue(std::string& target, std::vector<std::string> choices) {
+  return {kText, absl::StrJoin(choices, "|"), target,
+          [&target, initial = target, choices = std::move(choices)](std::string_view text) {
+            const auto choice = std::ranges::find_if(choices, [&](const std::string& name) {
+              return absl::EqualsIgnoreCase(name, std::string(text));
+            });
+            if (choice == choices.end() && !text.empty()) {
+              return Expected("one of ", absl::StrJoin(choices, ", "));
+            }
+            target = text.empty() ? initial : *choice;
+            return absl::OkStatus();
+          }};
+}
+
+FlagValue ListValue(std::vector<std::string>& target, std::string placeholder) {
+  return {kList, std::move(placeholder), absl::StrJoin(target, ","),
+          [&target, initial = target](std::string_view text) {
+            std::vector<std::string> items = absl::StrSplit(std::string(text), ',');
+            for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+            std::set<std::string> seen = {""};
+            std::erase_if(items,
+                          [&](const std::string& item) { return !seen.insert(item).second; });
+            if (items.empty() && !text.empty()) return Expected("a comma-separated list");
+            target = text.empty() ? initial : items;
+            return absl::OkStatus();
+          }};
+}
+
+}  // namespace skiff

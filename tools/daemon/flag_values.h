@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace skiff {
+
+// The variable behind a flag. It is set from text, wherever that text came from.
+struct FlagValue {
+  enum class Kind { kSwitch, kNumber, kDuration, kText, kList };
+
+  Kind kind;
+  std::string placeholder;  // Stands for the value in the help.
+  std::string initial;      // The default, as the help shows it. May be empty.
+  // Fails with kInvalidArgument, saying what was expected, or with kUnimplemented, saying why Skiff
+  // will not do it. The variable is then unchanged. Null if the flag is accepted and ignored.
+  std::function<absl::Status(std::string_view text)> set;
+};
+
+// Each keeps a reference to `target`, and takes its present value as the default.
+FlagValue SwitchValue(bool& target);
+FlagValue CountValue(int& target, int least, int most);
+FlagValue BytesValue(int64_t& target);
+FlagValue DurationValue(std::chrono::milliseconds& target, std::chrono::milliseconds most);
+
+// Zero or less is no limit, which is stored as the default.
+FlagValue CountLimitValue(int& target);
+FlagValue BytesLimitValue(int64_t& target);
+
+// Empty text means the default, since templates write every flag whether or not it has a value.
+FlagValue TextValue(std::string& target, std::string placeholder);
+FlagValue ChoiceValue(std::string& target, std::vector<std::string> choices);
+// Separated by commas. Repeats are dropped.
+FlagValue ListValue(std::vector<std::string>& target, std::string placeholder);
+
+}  // namespace skiff
