@@ -121,8 +121,8 @@ void AddWrites(MetricsText& text, const NodeStats& stats) {
   text.Histograms("etcd_disk_backend_commit_duration_seconds",
                   "Running, syncing and publishing a batch.");
   text.Sample("", committer.batches);
-  text.Counter("etcd_disk_wal_write_bytes_total", "Bytes of the batches written.",
-               stats.store.written_bytes);
+  text.Gauge("etcd_disk_wal_write_bytes_total", "Bytes of the batches written.",
+             stats.store.written_bytes);
   text.Counter("etcd_mvcc_put_total", "Keys put.", stats.store.puts);
   text.Counter("etcd_mvcc_delete_total", "Keys deleted.", stats.store.deletes);
 }

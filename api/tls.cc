@@ -229,13 +229,13 @@ std::optional<std::string> CommonName(const SSL* connection) {
   const X509_NAME* subject = X509_get_subject_name(certificate);
   int last = -1;
   for (int at = -1; (at = X509_NAME_get_index_by_NID(subject, NID_commonName, at)) >= 0;) last = at;
-  if (last < 0) return std::nullopt;
+  if (last < 0) return "";
 
   unsigned char* text = nullptr;
   const int size =
       ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, last)));
-  std::optional<std::string> name;
-  if (size > 0) name.emplace(reinterpret_cast<const char*>(text), size);
+  std::string name;
+  if (size > 0) name.assign(reinterpret_cast<const char*>(text), size);
   OPENSSL_free(text);
   return name;
 }

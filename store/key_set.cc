@@ -38,7 +38,9 @@ bool KeySet::Contains(std::string_view key) const {
 
 bool KeySet::Covers(const KeyRange& range) const {
   const auto after = spans_.upper_bound(range.key);
-  return after != spans_.begin() && Reaches(std::prev(after)->second, UpperBound(range));
+  if (after == spans_.begin()) return false;
+  const std::string& end = std::prev(after)->second;
+  return IsBelow(range.key, end) && Reaches(end, UpperBound(range));
 }
 
 }  // namespace skiff

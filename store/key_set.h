@@ -15,7 +15,7 @@ class KeySet {
   void Merge(KeySet other);
 
   bool Contains(std::string_view key) const;
-  // Whether every possible key of the range is in the set.
+  // Whether every possible key of the range is in the set. An empty range goes by its first key.
   bool Covers(const KeyRange& range) const;
   // The exclusive end of the span that contains `key`, or the empty string if it has none.
   const std::string& EndOfSpan(std::string_view key) const {

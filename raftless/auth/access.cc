@@ -39,10 +39,10 @@ Access Access::Anonymous(absl::Status why) {
   return access;
 }
 
-Access Access::Of(std::shared_ptr<const Rights> rights, bool is_stale) {
+Access Access::Of(std::shared_ptr<const Rights> rights, absl::Status staleness) {
   Access access;
   access.rights_ = std::move(rights);
-  access.is_stale_ = is_stale;
+  access.staleness_ = std::move(staleness);
   return access;
 }
 
@@ -50,8 +50,12 @@ absl::Status Access::CheckToken() const {
   return anonymity_.ok() || IsError(anonymity_, Error::kNoIdentity) ? absl::OkStatus() : anonymity_;
 }
 
+absl::Status Access::CheckIdentity() const {
+  return rights_ != nullptr && rights_->name.empty() ? MakeError(Error::kNoIdentity) : anonymity_;
+}
+
 absl::Status Access::CheckAdmin() const {
-  if (rights_ == nullptr) return anonymity_;
+  if (rights_ == nullptr || rights_->name.empty()) return CheckIdentity();
   return rights_->user ? Allow(rights_->is_admin) : MakeError(Error::kUserNotFound);
 }
 
@@ -70,7 +74,7 @@ const KeySet& Access::keys_for(Use use) const {
 
 absl::Status Access::CheckKeys(Use use, const KeyRange& keys) const {
   if (rights_ == nullptr) return anonymity_;
-  if (is_stale_) return MakeError(Error::kStaleToken);
+  SKIFF_TRY(staleness_);
   return Allow(rights_->is_admin || keys_for(use).Covers(keys));
 }
 

@@ -32,12 +32,12 @@ class Access {
   static Access Unlimited() { return {}; }
   // `why` is kNoIdentity, kInvalidToken, or a failure to find out.
   static Access Anonymous(absl::Status why);
-  // A stale token was issued before the last change to users or roles.
-  static Access Of(std::shared_ptr<const Rights> rights, bool is_stale);
+  // A token issued before the last change to users or roles opens no key, for `staleness`.
+  static Access Of(std::shared_ptr<const Rights> rights, absl::Status staleness = {});
 
   // It is in order to show no token at all.
   absl::Status CheckToken() const;
-  absl::Status CheckIdentity() const { return anonymity_; }
+  absl::Status CheckIdentity() const;
   absl::Status CheckAdmin() const;
   absl::Status CheckIsUser(const std::string& name) const;
   absl::Status CheckHoldsRole(const std::string& name) const;
@@ -63,7 +63,7 @@ class Access {
 
   absl::Status anonymity_;
   std::shared_ptr<const Rights> rights_;
-  bool is_stale_ = false;
+  absl::Status staleness_;
 };
 
 }  // namespace skiff

@@ -104,7 +104,9 @@ void Auth::PermissionsOf(const Caller& caller, std::string role,
   auto load = [name = std::move(role)](Reader& reader) -> absl::StatusOr<std::vector<Permission>> {
     SKIFF_ASSIGN(Role found, GetRole(reader, name));
     if (name != kRoot) return std::move(found.permissions);
-    return std::vector{Permission{Permission::Type::kReadWrite, KeyRange::Between("", {'\0'})}};
+    Permission everything{Permission::Type::kReadWrite, KeyRange::All()};
+    everything.keys.key.clear();  // As etcd spells it.
+    return std::vector{everything};
   };
   Read(clearance, Lane::kReads, std::move(load), std::move(done));
 }

@@ -21,13 +21,13 @@ absl::StatusOr<Access> Gate::Recognise(const Credentials* credentials) {
         (!rights->user || rights->user->password_hash != *login->password_hash)) {
       return MakeError(Error::kInvalidToken);
     }
-    return Access::Of(std::move(rights), !login->password_hash && login->revision != revision_);
+    if (login->password_hash || login->revision == revision_) return Access::Of(std::move(rights));
+    return Access::Of(std::move(rights),
+                      MakeError(login->revision == 0 ? Error::kNoIdentity : Error::kStaleToken));
   }
-  if (credentials == nullptr || !credentials->common_name || credentials->common_name->empty()) {
-    return MakeError(Error::kNoIdentity);
-  }
+  if (credentials == nullptr || !credentials->common_name) return MakeError(Error::kNoIdentity);
   SKIFF_ASSIGN(std::shared_ptr<const Rights> rights, RightsOf(*credentials->common_name));
-  return Access::Of(std::move(rights), /*is_stale=*/false);
+  return Access::Of(std::move(rights));
 }
 
 absl::StatusOr<std::shared_ptr<const Rights>> Gate::RightsOf(const std::string& name) {

@@ -17,7 +17,7 @@ using testing::IsEmpty;
 class LeasesTest : public NodeFixture {
  protected:
   LeasesTest() {
-    options_.watch_progress_interval = 1ms;
+    options_.watch_progress_interval = 100ms;
     Start();
   }
 
@@ -39,7 +39,7 @@ class LeasesTest : public NodeFixture {
   // second one shows that the first is over.
   void Run(std::chrono::milliseconds duration) {
     const auto ticks = Must(node_->Watch({.keys = "no such key", .progress_notify = true}));
-    for (const auto step : {duration - 1ms, 1ms}) {
+    for (const auto step : {duration - 100ms, 100ms}) {
       clock_.Advance(step);
       Must(ticks->Next(kPatience));
     }

@@ -4,6 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -91,6 +92,8 @@ class Reader {
         if (!std::exchange(first, false)) return Invalid(document.Mark(), "a second document");
         SKIFF_TRY(ReadSection(document, kTopLevel));
       }
+    } catch (const YAML::DeepRecursion&) {
+      return absl::InvalidArgumentError(path_ + " is nested too deeply");
     } catch (const YAML::Exception& error) {
       return Invalid(error.mark, error.msg);
     }

@@ -218,6 +218,11 @@ func (w *walk) step() {
 		if grant, is := request.(*pb.AuthRoleGrantPermissionRequest); is && w.etcdWouldDuplicate(grant) {
 			return
 		}
+		// etcd hashes a password before it asks who is calling, and so tells anyone of a bad one.
+		if len(password) > 72 {
+			who = "root"
+			w.login(who, w.passwords[who])
+		}
 		got = w.note(w.ask(who, method, request))
 		if method == pb.Auth_UserAdd_FullMethodName || method == pb.Auth_UserChangePassword_FullMethodName {
 			if got.is(ok) {

@@ -325,6 +325,7 @@ func TestCertificateNamesNobodyThroughTheGateway(t *testing.T) {
 		expect := func(client *tls.Config, method, path, body string, status int, text string) {
 			t.Helper()
 			request := must(http.NewRequestWithContext(harness.Context(t), method, server.URL+path, strings.NewReader(body)))
+			request.Header.Set("Accept", "*/*") // Without it, etcd acts as its own certificate's user.
 			response := must((&http.Transport{TLSClientConfig: client, DisableKeepAlives: true}).RoundTrip(request))
 			defer response.Body.Close()
 			if got := string(must(io.ReadAll(response.Body))); response.StatusCode != status || !strings.Contains(got, text) {

@@ -279,7 +279,7 @@ func TestBadConfigFilesNameTheLine(t *testing.T) {
 		security + "allowed-cn: [root]":     "allowed-cn (etcd.yml:3) is refused",
 		security + "allowed-hostname: a":    "allowed-hostname (etcd.yml:3) is refused",
 		"discovery-config: {endpoints: a}":  "endpoints (etcd.yml:2) is refused",
-		"a: " + strings.Repeat("[", 10000):  "etcd.yml:2: ",
+		"a: " + strings.Repeat("[", 10000):  "etcd.yml is nested too deeply",
 		strings.Repeat("#", 1<<20):          "larger than 1 MiB",
 	} {
 		failsInOneLine(t, withConfigFile(t, "listen-client-urls: http://127.0.0.1:0\n"+text+"\n", nil), cause)
