@@ -50,12 +50,11 @@ absl::Status Access::CheckToken() const {
   return anonymity_.ok() || IsError(anonymity_, Error::kNoIdentity) ? absl::OkStatus() : anonymity_;
 }
 
-absl::Status Access::CheckIdentity() const {
-  return rights_ != nullptr && rights_->name.empty() ? MakeError(Error::kNoIdentity) : anonymity_;
-}
+absl::Status Access::CheckIdentity() const { return anonymity_; }
 
 absl::Status Access::CheckAdmin() const {
-  if (rights_ == nullptr || rights_->name.empty()) return CheckIdentity();
+  if (rights_ == nullptr) return anonymity_;
+  if (rights_->name.empty()) return MakeError(Error::kNoIdentity);
   return rights_->user ? Allow(rights_->is_admin) : MakeError(Error::kUserNotFound);
 }
 
@@ -95,6 +94,7 @@ absl::Status Access::Check(const DeleteRequest& request) const {
 absl::Status Access::Check(const TxnRequest& request) const {
   if (is_unlimited()) return absl::OkStatus();
   SKIFF_TRY(CheckToken());
+  if (IsError(staleness_, Error::kStaleToken)) return staleness_;
   for (const Compare& compare : request.when) SKIFF_TRY(CheckKeys(Use::kRead, compare.keys));
   const auto check = [this]<typename Request>(const Request& op) {
     if constexpr (std::is_same_v<Request, std::monostate>) {

@@ -52,6 +52,15 @@ func (w *walk) keys() (key, end []byte) {
 	return w.key(), w.key()
 }
 
+// orderedKeys is for data. Who may use a backward range depends, in etcd, on the shape of a tree.
+func (w *walk) orderedKeys() (key, end []byte) {
+	key, end = w.keys()
+	if len(end) > 0 && string(end) != "\x00" && bytes.Compare(key, end) > 0 {
+		return end, key
+	}
+	return key, end
+}
+
 // bcrypt looks at 72 bytes.
 func (w *walk) password() string {
 	long := strings.Repeat("x", 72)
@@ -73,7 +82,7 @@ func (w *walk) op(depth int) *pb.RequestOp {
 func (w *walk) leaseID() int64 { return w.Int64N(3) + 1 }
 
 func (w *walk) rangeRequest() *pb.RangeRequest {
-	key, end := w.keys()
+	key, end := w.orderedKeys()
 	return &pb.RangeRequest{Key: key, RangeEnd: end, Serializable: w.chance(50)}
 }
 
@@ -82,14 +91,14 @@ func (w *walk) putRequest() *pb.PutRequest {
 }
 
 func (w *walk) deleteRequest() *pb.DeleteRangeRequest {
-	key, end := w.keys()
+	key, end := w.orderedKeys()
 	return &pb.DeleteRangeRequest{Key: key, RangeEnd: end, PrevKv: w.chance(25)}
 }
 
 func (w *walk) txnRequest(depth int) *pb.TxnRequest {
 	txn := &pb.TxnRequest{}
 	if w.chance(50) {
-		key, end := w.keys()
+		key, end := w.orderedKeys()
 		txn.Compare = []*pb.Compare{{Key: key, RangeEnd: end}}
 	}
 	for _, branch := range []*[]*pb.RequestOp{&txn.Success, &txn.Failure} {
@@ -111,7 +120,7 @@ func (w *walk) dataRequest() (string, proto.Message) {
 	case 6, 7:
 		return pb.KV_Txn_FullMethodName, w.txnRequest(0)
 	case 8:
-		key, end := w.keys()
+		key, end := w.orderedKeys()
 		return pb.Watch_Watch_FullMethodName, watchOf(string(key), string(end))
 	case 9:
 		return pb.Lease_LeaseGrant_FullMethodName, &pb.LeaseGrantRequest{ID: w.leaseID(), TTL: longTTL}

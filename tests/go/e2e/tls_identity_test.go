@@ -58,7 +58,7 @@ func TestACertificateNamesOnlyItsOwnConnection(t *testing.T) {
 	enableAuthWithRootAlone(t, server.Client())
 	equal(t, "root's put", outcome(root), "<nil>")
 	contains(t, outcome(as("stranger")), "permission denied")
-	contains(t, outcome(as("")), "user name is empty")
+	contains(t, outcome(as("")), "permission denied")
 	contains(t, outcome(root, "token", "bad"), "invalid auth token")
 	contains(t, outcome(root, "grpcgateway-accept", "*/*"), "user name is empty")
 	contains(t, outcome(from(socketPath(t))), "user name is empty")
