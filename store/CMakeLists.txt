@@ -19,6 +19,7 @@ skiff_library(skiff_store
   database.cc
   etcd_record.cc
   format.cc
+  private_threads.cc
   range.cc
   reader.cc
   rocksdb_options.cc

@@ -4,6 +4,7 @@
 #include <rocksdb/utilities/write_batch_with_index.h>
 
 #include "store/check.h"
+#include "store/private_threads.h"
 #include "store/rocksdb_options.h"
 #include "store/status_macros.h"
 
@@ -110,7 +111,10 @@ class Database::IndexedBuffer final : public WriteBuffer {
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path,
                                                          const StoreOptions& options, Mode mode) {
-  rocksdb::DBOptions db_options = DatabaseOptions(options);
+  std::unique_ptr<Database> database(new Database);
+  database->env_ = WithPrivateThreads(options.env);
+  rocksdb::DBOptions db_options = DatabaseOptions();
+  db_options.env = database->env_.get();
   db_options.create_if_missing = mode == Mode::kCreate;
   db_options.create_missing_column_families = mode == Mode::kCreate;
 
@@ -118,7 +122,6 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
     return absl::DataLossError("corruption: there is no database in " + path.string());
   }
 
-  std::unique_ptr<Database> database(new Database);
   database->sync_ = options.sync;
   rocksdb::DB* db = nullptr;
   SKIFF_TRY(FromRocksDb(
@@ -126,6 +129,8 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   database->db_.reset(db);
   return database;
 }
+
+Database::Database() = default;
 
 Database::~Database() {
   if (db_ == nullptr) return;

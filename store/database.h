@@ -12,6 +12,7 @@
 namespace rocksdb {
 class ColumnFamilyHandle;
 class DB;
+class Env;
 }  // namespace rocksdb
 
 namespace skiff {
@@ -54,12 +55,13 @@ class Database {
   class SnapshotTables;
   class IndexedBuffer;
 
-  Database() = default;
+  Database();
 
   rocksdb::ColumnFamilyHandle* family(Table table) const {
     return families_[static_cast<size_t>(table)];
   }
 
+  std::unique_ptr<rocksdb::Env> env_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
   bool sync_ = true;

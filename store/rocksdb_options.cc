@@ -51,9 +51,8 @@ rocksdb::ColumnFamilyOptions FamilyOptions(const rocksdb::BlockBasedTableOptions
 
 }  // namespace
 
-rocksdb::DBOptions DatabaseOptions(const StoreOptions& options) {
+rocksdb::DBOptions DatabaseOptions() {
   rocksdb::DBOptions db;
-  if (options.env != nullptr) db.env = options.env;
   // The default mode drops everything after a damaged record without a word.
   db.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   db.listeners.push_back(std::make_shared<NoAutoRecovery>());

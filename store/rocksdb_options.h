@@ -9,7 +9,7 @@
 
 namespace skiff {
 
-rocksdb::DBOptions DatabaseOptions(const StoreOptions& options);
+rocksdb::DBOptions DatabaseOptions();
 
 // One for each Table, in its order.
 std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& options);

@@ -13,14 +13,12 @@
 #include "support/manual_clock.h"
 #include "support/status.h"
 #include "support/temp_dir.h"
+#include "support/waiting.h"
 #include "test_disk.h"
 
 namespace skiff {
 
 class Engine;
-
-// How long to wait for what must happen.
-inline constexpr std::chrono::seconds kPatience{30};
 
 // The outcome of a request that was started without waiting for it.
 template <typename T>

@@ -4,6 +4,7 @@
 #include <rocksdb/perf_level.h>
 #include <skiff/node.h>
 
+#include <csignal>
 #include <filesystem>
 #include <random>
 #include <string>
@@ -70,6 +71,34 @@ TEST_F(NodeTest, TwoNodesInOneProcessShareNothing) {
   EXPECT_OK(other->Grant(10s, LeaseId(1)));
   EXPECT_EQ(Must(other->Put("a", "second")).revision, Revision(2));
   EXPECT_EQ(Must(watcher->Next(kPatience)).events.at(0).kv.value, "second");
+}
+
+TEST_F(NodeTest, ANodeLeavesNoThreadFileSignalHandlerOrOutputBehind) {
+  const auto footprint = [] {
+    std::vector<intptr_t> marks;
+    for (const char* list : {"/proc/self/task", "/proc/self/fd"}) {
+      marks.push_back(std::distance(std::filesystem::directory_iterator(list), {}));
+    }
+    for (int signal = 1; signal < SIGRTMIN; ++signal) {
+      struct sigaction action{};
+      sigaction(signal, nullptr, &action);
+      marks.push_back(reinterpret_cast<intptr_t>(action.sa_handler));
+    }
+    return marks;
+  };
+  Stop();
+  std::thread([] {}).join();  // A sanitizer starts a thread of its own with the first.
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  const std::vector<intptr_t> before = footprint();
+  {
+    const auto node = Must(Node::Open(directory_.path() / "other"));
+    for (int i = 0; i < 40; ++i) Must(node->Put("a", std::string(1 << 20, 'v')));
+    Must(node->Compact({Revision(40), /*physical=*/true}));
+  }
+  // The kernel lists a thread for a moment after it has been joined.
+  EXPECT_TRUE(Eventually([&] { return footprint() == before; }));
+  EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
 }
 
 TEST_F(NodeTest, ADirectoryServesOneNodeAtATime) {

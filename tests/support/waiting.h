@@ -1,0 +1,18 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <stop_token>
+
+namespace skiff {
+
+// How long to wait for what must happen.
+inline constexpr std::chrono::seconds kPatience{30};
+
+inline bool Stops(const std::stop_token& token) {
+  std::promise<void> stopped;
+  const std::stop_callback on_stop(token, [&] { stopped.set_value(); });
+  return stopped.get_future().wait_for(kPatience) == std::future_status::ready;
+}
+
+}  // namespace skiff
