@@ -97,14 +97,14 @@ class AsioLoop final : public EventLoop {
     if (!closed_) asio::post(*context_, std::move(task));
   }
 
-  void Stop(Session::Time::time_point deadline) override {
+  void Stop(LoopSession::Time::time_point deadline) override {
     {
       const MutexLock lock(mutex_);
-      while (!sessions_.empty() && Session::Time::now() < deadline) {
-        emptied_.WaitFor(mutex_, deadline - Session::Time::now());
+      while (!sessions_.empty() && LoopSession::Time::now() < deadline) {
+        emptied_.WaitFor(mutex_, deadline - LoopSession::Time::now());
       }
     }
-    Post([this] { ForEachSession([](Session& session) { session.End(); }); });
+    Post([this] { ForEachSession([](LoopSession& session) { session.End(); }); });
     {
       const MutexLock lock(mutex_);
       closed_ = true;
@@ -123,7 +123,7 @@ class AsioLoop final : public EventLoop {
     return std::make_unique<AsioConnection>(std::move(watched));
   }
 
-  void Run(const std::shared_ptr<Session>& session) override {
+  void Run(const std::shared_ptr<LoopSession>& session) override {
     {
       const MutexLock lock(mutex_);
       sessions_.insert(session);
@@ -131,18 +131,18 @@ class AsioLoop final : public EventLoop {
     session->OnStart();
   }
 
-  void ForEachSession(absl::AnyInvocable<void(Session&)> visit) override {
-    for (const std::shared_ptr<Session>& session : Sessions()) visit(*session);
+  void ForEachSession(absl::AnyInvocable<void(LoopSession&)> visit) override {
+    for (const std::shared_ptr<LoopSession>& session : Sessions()) visit(*session);
   }
 
  private:
-  void Forget(const std::shared_ptr<Session>& session) override {
+  void Forget(const std::shared_ptr<LoopSession>& session) override {
     const MutexLock lock(mutex_);
     sessions_.erase(session);
     if (sessions_.empty()) emptied_.NotifyOne();
   }
 
-  std::vector<std::shared_ptr<Session>> Sessions() {
+  std::vector<std::shared_ptr<LoopSession>> Sessions() {
     const MutexLock lock(mutex_);
     return {sessions_.begin(), sessions_.end()};
   }
@@ -154,13 +154,13 @@ class AsioLoop final : public EventLoop {
 
   Mutex mutex_;
   CondVar emptied_;
-  std::unordered_set<std::shared_ptr<Session>> sessions_ ABSL_GUARDED_BY(mutex_);
+  std::unordered_set<std::shared_ptr<LoopSession>> sessions_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace
 
-void Session::End() {
+void LoopSession::End() {
   if (std::exchange(has_ended_, true)) return;
   OnEnd();
   loop_.Forget(shared_from_this());

@@ -39,11 +39,11 @@ class Connection {
 class EventLoop;
 
 // What is being done with a connection. Its loop keeps it from Run() until End().
-class Session : public std::enable_shared_from_this<Session> {
+class LoopSession : public std::enable_shared_from_this<LoopSession> {
  public:
   using Time = std::chrono::steady_clock;
 
-  virtual ~Session() = default;
+  virtual ~LoopSession() = default;
 
   // The caller must hold the session.
   void End();
@@ -55,7 +55,7 @@ class Session : public std::enable_shared_from_this<Session> {
   virtual void OnDrain() {}
 
  protected:
-  explicit Session(EventLoop& loop) : loop_(loop) {}
+  explicit LoopSession(EventLoop& loop) : loop_(loop) {}
 
   EventLoop& loop() const { return loop_; }
   bool has_ended() const { return has_ended_; }
@@ -83,18 +83,18 @@ class EventLoop : public Executor, public std::enable_shared_from_this<EventLoop
 
   // Waits until `deadline` for the sessions to end, ends the rest, and joins the thread. The owner
   // must call it, since callbacks may keep the loop for longer.
-  virtual void Stop(Session::Time::time_point deadline) = 0;
+  virtual void Stop(LoopSession::Time::time_point deadline) = 0;
 
   // The rest are for the loop's own thread.
 
   // Null if the kernel will watch no more sockets.
   virtual std::unique_ptr<Connection> Watch(Socket socket) = 0;
-  virtual void Run(const std::shared_ptr<Session>& session) = 0;
-  virtual void ForEachSession(absl::AnyInvocable<void(Session&)> visit) = 0;
+  virtual void Run(const std::shared_ptr<LoopSession>& session) = 0;
+  virtual void ForEachSession(absl::AnyInvocable<void(LoopSession&)> visit) = 0;
 
  private:
-  friend class Session;
-  virtual void Forget(const std::shared_ptr<Session>& session) = 0;
+  friend class LoopSession;
+  virtual void Forget(const std::shared_ptr<LoopSession>& session) = 0;
 };
 
 }  // namespace skiff

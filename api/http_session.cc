@@ -20,12 +20,12 @@ constexpr std::chrono::seconds kHeadPatience{10};
 constexpr std::chrono::seconds kBodyPatience{60};
 // Closing a socket with input unread resets it, and the client would never see why it was refused.
 constexpr std::chrono::seconds kLinger{2};
-constexpr Session::Time::time_point kNever = Session::Time::time_point::max();
+constexpr LoopSession::Time::time_point kNever = LoopSession::Time::time_point::max();
 
-class HttpSession final : public Session, private HttpExchange {
+class HttpSession final : public LoopSession, private HttpExchange {
  public:
   HttpSession(EventLoop& loop, const Backend& backend, const HttpRoutes& routes, HttpClient client)
-      : Session(loop),
+      : LoopSession(loop),
         routes_(routes),
         memory_(backend.engine->meter().memory()),
         // Room for the largest message in JSON, which spells three bytes with four.
@@ -240,8 +240,8 @@ class HttpSession final : public Session, private HttpExchange {
 
 }  // namespace
 
-std::shared_ptr<Session> MakeHttpSession(EventLoop& loop, const Backend& backend,
-                                         const HttpRoutes& routes, HttpClient client) {
+std::shared_ptr<LoopSession> MakeHttpSession(EventLoop& loop, const Backend& backend,
+                                             const HttpRoutes& routes, HttpClient client) {
   return std::make_shared<HttpSession>(loop, backend, routes, std::move(client));
 }
 

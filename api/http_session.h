@@ -15,13 +15,13 @@ struct HttpClient {
   std::string first_bytes;
   bool is_secure = false;
   std::optional<std::string> common_name;
-  Session::Time::time_point deadline;  // For the headers of its first request.
+  LoopSession::Time::time_point deadline;  // For the headers of its first request.
 };
 
 struct Backend;
 
 // Answers the client's requests, one after another. `backend` and `routes` must outlive it.
-std::shared_ptr<Session> MakeHttpSession(EventLoop& loop, const Backend& backend,
-                                         const HttpRoutes& routes, HttpClient client);
+std::shared_ptr<LoopSession> MakeHttpSession(EventLoop& loop, const Backend& backend,
+                                             const HttpRoutes& routes, HttpClient client);
 
 }  // namespace skiff

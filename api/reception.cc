@@ -20,7 +20,7 @@
 namespace skiff {
 namespace {
 
-using Time = Session::Time;
+using Time = LoopSession::Time;
 
 // How HTTP/2 starts, and no request of HTTP/1.
 constexpr std::string_view kHttp2Start = "PRI ";
@@ -42,11 +42,11 @@ struct Lobby {
 };
 
 // A connection whose protocol is not yet known.
-class Greeting final : public Session {
+class Greeting final : public LoopSession {
  public:
   Greeting(EventLoop& loop, Lobby& lobby, std::unique_ptr<Connection> connection,
            Protocols protocols, std::shared_ptr<const TlsContext> tls)
-      : Session(loop),
+      : LoopSession(loop),
         lobby_(lobby),
         protocols_(protocols),
         tls_(std::move(tls)),
@@ -174,7 +174,7 @@ class LoopsReception final : public Reception {
     const auto done = std::make_shared<std::latch>(std::ssize(loops_));
     for (const auto& loop : loops_) {
       loop->Post([&loop, done] {
-        loop->ForEachSession([](Session& session) { session.OnDrain(); });
+        loop->ForEachSession([](LoopSession& session) { session.OnDrain(); });
         done->count_down();
       });
     }
@@ -189,7 +189,7 @@ class LoopsReception final : public Reception {
     for (const auto& loop : loops_) {
       loop->Post([&loop, turn, is_second] {
         if (!is_second) return;
-        loop->ForEachSession([now = Time::now()](Session& session) { session.OnTick(now); });
+        loop->ForEachSession([now = Time::now()](LoopSession& session) { session.OnTick(now); });
       });
     }
   }

@@ -16,11 +16,11 @@ namespace {
 // The names are abstract: they start with a zero byte, and are no files.
 constexpr std::string_view kNamePrefix = "skiff-relay-";
 
-class Relay final : public Session {
+class Relay final : public LoopSession {
  public:
   Relay(EventLoop& loop, std::unique_ptr<Connection> client, std::unique_ptr<Connection> server,
         RelayedClients::Listing listing)
-      : Session(loop),
+      : LoopSession(loop),
         client_(std::move(client)),
         server_(std::move(server)),
         listing_(std::move(listing)) {}
@@ -93,9 +93,9 @@ bool RelayedClients::IsImpostor(const Socket& connection) {
          std::string_view(address.sun_path + 1, kNamePrefix.size()) == kNamePrefix;
 }
 
-std::shared_ptr<Session> MakeRelay(EventLoop& loop, std::unique_ptr<Connection> client,
-                                   std::unique_ptr<Connection> server,
-                                   RelayedClients::Listing listing) {
+std::shared_ptr<LoopSession> MakeRelay(EventLoop& loop, std::unique_ptr<Connection> client,
+                                       std::unique_ptr<Connection> server,
+                                       RelayedClients::Listing listing) {
   return std::make_shared<Relay>(loop, std::move(client), std::move(server), std::move(listing));
 }
 

@@ -36,8 +36,8 @@ class RelayedClients {
 };
 
 // Copies bytes both ways until either side closes.
-std::shared_ptr<Session> MakeRelay(EventLoop& loop, std::unique_ptr<Connection> client,
-                                   std::unique_ptr<Connection> server,
-                                   RelayedClients::Listing listing);
+std::shared_ptr<LoopSession> MakeRelay(EventLoop& loop, std::unique_ptr<Connection> client,
+                                       std::unique_ptr<Connection> server,
+                                       RelayedClients::Listing listing);
 
 }  // namespace skiff

@@ -61,6 +61,17 @@ TxnRequest Confirm(const Place& place) {
   return txn;
 }
 
+TxnRequest FindAhead(std::string_view name, const Place& place) {
+  TxnRequest txn = Confirm(place);
+  txn.then.emplace_back(RangeRequest{.keys = Line(name),
+                                     .limit = 1,
+                                     .sort_order = SortOrder::kDescend,
+                                     .sort_target = SortTarget::kCreateRevision,
+                                     .keys_only = true,
+                                     .max_create_revision = place.created - 1});
+  return txn;
+}
+
 TxnRequest Proclaim(const Place& place, LeaseId lease, std::string value) {
   TxnRequest txn = Confirm(place);
   txn.then.emplace_back(PutRequest{.key = place.key, .value = std::move(value), .lease = lease});

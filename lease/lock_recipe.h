@@ -42,7 +42,9 @@ const std::string& ReadOldValue(const TxnResponse& response);
 // Reads the first contender, if there is one.
 RangeRequest First(std::string_view name);
 
-// These three succeed only if the place still exists.
+// These four succeed only if the place still exists.
+// Reads the contender just ahead of it, if there is one.
+TxnRequest FindAhead(std::string_view name, const Place& place);
 TxnRequest Confirm(const Place& place);
 TxnRequest Proclaim(const Place& place, LeaseId lease, std::string value);
 TxnRequest Leave(const Place& place);

@@ -2,12 +2,12 @@
 
 #include <skiff/machine_lease_store.h>
 
-#include <functional>
 #include <random>
 #include <utility>
 
 #include "machine_fixture.h"
 #include "memory_machine_lease_store.h"
+#include "tapped_kv.h"
 
 namespace skiff {
 namespace {
@@ -15,57 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-// Passes calls on to a real Kv, and lets a test watch them or skew the time.
-class TappedKv final : public Kv {
- public:
-  explicit TappedKv(Kv& kv) : kv_(kv) {}
-
-  absl::StatusOr<RangeResponse> Range(RangeRequest r) override {
-    Note(r);
-    return kv_.Range(r);
-  }
-  absl::StatusOr<TxnResponse> Txn(TxnRequest r) override {
-    ++calls;
-    for (const Op& op : r.then) {
-      if (const auto* range = std::get_if<RangeRequest>(&op)) Note(*range);
-    }
-    if (before_write && std::holds_alternative<PutRequest>(r.then.at(0))) {
-      std::exchange(before_write, nullptr)();
-    }
-    return kv_.Txn(r);
-  }
-  absl::StatusOr<TimeResponse> Time() override { return TimeResponse{Must(kv_.Time()).now + skew}; }
-
-  absl::StatusOr<PutResponse> Put(PutRequest r) override { return kv_.Put(r); }
-  absl::StatusOr<DeleteResponse> DeleteRange(DeleteRequest r) override {
-    return kv_.DeleteRange(r);
-  }
-  absl::StatusOr<Revision> Compact(CompactRequest r) override { return kv_.Compact(r); }
-  absl::StatusOr<std::unique_ptr<Watcher>> Watch(WatchRequest r) override { return kv_.Watch(r); }
-  absl::StatusOr<LeaseResponse> Grant(std::chrono::seconds ttl, LeaseId id) override {
-    return kv_.Grant(ttl, id);
-  }
-  absl::StatusOr<LeaseResponse> KeepAlive(LeaseId id) override { return kv_.KeepAlive(id); }
-  absl::StatusOr<Revision> Revoke(LeaseId id) override { return kv_.Revoke(id); }
-  absl::StatusOr<TimeToLiveResponse> TimeToLive(LeaseId id, bool with_keys) override {
-    return kv_.TimeToLive(id, with_keys);
-  }
-  absl::StatusOr<std::vector<LeaseId>> Leases() override { return kv_.Leases(); }
-
-  std::chrono::milliseconds skew{};
-  std::function<void()> before_write;  // Runs once.
-  int calls = 0;
-  std::vector<RangeRequest> scans;
-
- private:
-  void Note(const RangeRequest& range) {
-    ++calls;
-    if (!range.keys.is_single()) scans.push_back(range);
-  }
-
-  Kv& kv_;
-};
 
 class KvMachineStore : public MachineFixture {
  protected:

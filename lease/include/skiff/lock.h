@@ -1,0 +1,81 @@
+// Locks and elections. They use etcd's keys, and so contend with its Go client, its Lock and
+// Election services, and etcdctl.
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/clock.h>
+#include <skiff/kv.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+namespace skiff {
+
+struct LockOptions {
+  std::chrono::seconds ttl{10};  // How long a holder that has died keeps the others waiting.
+  // Waiting for another holder ends with kDeadlineExceeded after this long. Zero only tries.
+  std::chrono::nanoseconds timeout = std::chrono::nanoseconds::max();
+  std::stop_token stop{};        // Ends the wait with kCancelled.
+  const Clock* clock = nullptr;  // For tests: times the lease, and must outlive the lock.
+};
+
+// A lock that is held, under a lease of its own. Destroying it releases it.
+//
+//   auto lock = skiff::Lock::Acquire(kv, "/locks/report");
+//
+// A holder that is paused or cut off loses the lock, and may act before it notices. So make each
+// write depend on IsHeld(), or give another system the fencing token. Any thread may call.
+class Lock {
+ public:
+  // Waits its turn, in order of arrival. The lock is not re-entrant, and a name covers the keys
+  // under NAME/, so one lock's name must not continue another's. `kv` must outlive the lock.
+  static absl::StatusOr<std::unique_ptr<Lock>> Acquire(Kv& kv, const std::string& name,
+                                                       const LockOptions& options = {});
+  virtual ~Lock() = default;
+
+  // For a transaction that must run only under the lock.
+  virtual Compare IsHeld() const = 0;
+  // Greater than that of every earlier holder.
+  virtual Revision fencing_token() const = 0;
+
+  // These three are those of the lock's Session, in <skiff/session.h>.
+  virtual absl::Status status() const = 0;
+  virtual std::stop_token ended() const = 0;
+  virtual absl::Status Release() = 0;
+};
+
+// A lock with a value that others can read. Releasing it resigns.
+class Leadership : public Lock {
+ public:
+  // Changes the value. Fails with kAborted if the leadership has ended.
+  virtual absl::Status Proclaim(std::string value) = 0;
+};
+
+// Any thread may call.
+class Election {
+ public:
+  // `kv` must outlive the election and its leaderships.
+  Election(Kv& kv, std::string name) : kv_(&kv), name_(std::move(name)) {}
+
+  // Waits to become the leader.
+  absl::StatusOr<std::unique_ptr<Leadership>> Campaign(const std::string& value,
+                                                       const LockOptions& options = {}) const;
+
+  // The leader's key and value, if there is a leader.
+  absl::StatusOr<std::optional<KeyValue>> Leader() const;
+
+  // Waits until Leader() would give something other than `known`, and gives that. A slow observer
+  // sees only the latest. Of the options, the timeout and the stop token apply.
+  absl::StatusOr<std::optional<KeyValue>> WaitForChange(const std::optional<KeyValue>& known,
+                                                        const LockOptions& options = {}) const;
+
+ private:
+  Kv* kv_;
+  std::string name_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/clock.h>
+#include <skiff/kv.h>
+
+#include <chrono>
+#include <memory>
+#include <stop_token>
+
+namespace skiff {
+
+// A lease that keeps itself alive, so that its keys last as long as this process does.
+//
+//   auto session = skiff::Session::Start(kv, 10s);
+//   if (session.ok()) kv.Put("/services/web/1", "10.0.0.7:80", (*session)->id());
+//
+// It rides out an outage shorter than its TTL. Past that it counts as lost, no later than the
+// server could have let it expire. Destroying it revokes the lease. Any thread may call.
+class Session {
+ public:
+  // `kv` and `clock` must outlive the session.
+  static absl::StatusOr<std::unique_ptr<Session>> Start(Kv& kv, std::chrono::seconds ttl,
+                                                        const Clock& clock = Clock::System());
+  virtual ~Session() = default;
+
+  virtual LeaseId id() const = 0;
+
+  // OK while the lease lives, as far as the last renewal could tell. Then, for good:
+  // Error::kLeaseNotFound if it was revoked, kDeadlineExceeded if it could not be renewed in time,
+  // and kCancelled after Close().
+  virtual absl::Status status() const = 0;
+
+  // Stops once status() is an error. A std::stop_callback on it may run on the session's own
+  // thread, and must not close or destroy the session.
+  virtual std::stop_token ended() const = 0;
+
+  // Revokes the lease. If that fails, the lease expires by itself, or Close() may be called again.
+  virtual absl::Status Close() = 0;
+};
+
+}  // namespace skiff
