@@ -3,10 +3,15 @@ add_subdirectory(proto)
 # The client's side of the wire, without RocksDB.
 skiff_library(skiff_client
   channel.cc
+  channel_target.cc
+  client_wire.cc
+  endpoints.cc
   errors.cc
+  remote_client.cc
+  remote_watcher.cc
   url.cc
 )
-target_link_libraries(skiff_client PUBLIC skiff_base skiff_proto PRIVATE gRPC::grpc++)
+target_link_libraries(skiff_client PUBLIC skiff_lease skiff_proto PRIVATE gRPC::grpc++)
 
 find_package(Boost 1.81 CONFIG REQUIRED)
 
@@ -44,6 +49,7 @@ skiff_library(skiff_server
   method_metrics.cc
   metrics.cc
   metrics_text.cc
+  node_service.cc
   probes.cc
   process_metrics.cc
   proto_json.cc
@@ -60,7 +66,7 @@ skiff_library(skiff_server
 )
 target_link_libraries(skiff_server
   PUBLIC skiff_raftless
-  PRIVATE skiff_client gRPC::grpc++ Boost::headers OpenSSL::Crypto OpenSSL::SSL)
-target_link_libraries(skiff_server PRIVATE nlohmann_json::nlohmann_json)
-set_source_files_properties(metrics.cc PROPERTIES
+  PRIVATE skiff_client gRPC::grpc++ OpenSSL::Crypto OpenSSL::SSL
+          $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+set_source_files_properties(metrics.cc node_service.cc PROPERTIES
   COMPILE_DEFINITIONS SKIFF_VERSION="${PROJECT_VERSION}")

@@ -17,22 +17,47 @@ class Channel;
 
 namespace skiff {
 
-// A client's connection to one server. Methods are called by name, since the protos have no stubs.
-// It connects on the first call, and again whenever it must. Any thread may call.
+struct ClientOptions;
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+// A call with many messages each way. Destroying it cancels the call. It serves one thread, which
+// does all of its work, inside Receive().
+class ChannelStream {
+ public:
+  virtual ~ChannelStream() = default;
+
+  virtual void Send(const google::protobuf::MessageLite& message) = 0;
+  // False on reaching the deadline, or after Wake(). An error ends the stream.
+  virtual absl::StatusOr<bool> Receive(google::protobuf::MessageLite& message,
+                                       Deadline deadline) = 0;
+  // Any thread may call.
+  virtual void Wake() = 0;
+};
+
+// A client's connection to one server. Methods are called by name, such as
+// "/etcdserverpb.KV/Range", since the protos have no stubs. It connects on the first call, and
+// again whenever it must. Any thread may call.
 class Channel {
  public:
-  // `endpoint` is HOST:PORT, http://HOST:PORT or unix://PATH. Anything else is kInvalidArgument.
-  static absl::StatusOr<Channel> Open(const std::string& endpoint);
+  // Of the options, only the TLS files apply. Fails with kInvalidArgument.
+  static absl::StatusOr<Channel> Open(const std::string& endpoint, const ClientOptions& options);
 
-  // What Open() would say, without starting gRPC.
+  // What Open() would say of the endpoint, without starting gRPC.
   static absl::Status CheckEndpoint(const std::string& endpoint);
 
-  // Makes one unary call to `method`, such as "/etcdserverpb.KV/Range". A refusal keeps the
-  // server's code and message. kUnavailable and kDeadlineExceeded also name the endpoint, and after
-  // them the call may or may not have been applied.
-  absl::Status Call(const std::string& method, const google::protobuf::MessageLite& request,
-                    google::protobuf::MessageLite& response,
-                    std::chrono::milliseconds timeout) const;
+  const std::string& endpoint() const { return endpoint_; }
+
+  // Sends one message and receives one. A refusal keeps the server's code and message.
+  absl::Status Call(const std::string& method, const std::string& token,
+                    const google::protobuf::MessageLite& request,
+                    google::protobuf::MessageLite& response, Deadline deadline) const;
+
+  std::unique_ptr<ChannelStream> Stream(const std::string& method, const std::string& token) const;
+
+  // Sleeps until `deadline`, or until the state of the connection changes. gRPC has no thread to
+  // reconnect on, and so needs this one.
+  void Pause(Deadline deadline) const;
 
  private:
   Channel(std::string endpoint, std::shared_ptr<grpc::Channel> channel)

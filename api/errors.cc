@@ -1,5 +1,7 @@
 #include "api/errors.h"
 
+#include <absl/strings/match.h>
+
 #include <skiff/error.h>
 
 #include <optional>
@@ -80,6 +82,10 @@ absl::Status ToWire(ClusterError error) {
 absl::Status FromWire(const absl::Status& status) {
   for (const Row& row : kRows) {
     if (status.message() == row.text) return MakeError(row.error);
+  }
+  // gRPC's own refusal, in both its C++ and its Go wording.
+  if (absl::IsResourceExhausted(status) && absl::StrContains(status.message(), "larger than max")) {
+    return MakeError(Error::kRequestTooLarge, std::string(status.message()));
   }
   return status;
 }

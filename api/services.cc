@@ -19,6 +19,7 @@ Methods AllMethods() {
            MaintenanceService(),
            AuthService(),
            HealthService(),
+           NodeService(),
            MachineIdService(),
        }) {
     all.insert(all.end(), service.begin(), service.end());

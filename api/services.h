@@ -14,6 +14,7 @@ Methods ClusterService();
 Methods MaintenanceService();
 Methods AuthService();
 Methods HealthService();
+Methods NodeService();
 Methods ReflectionService(const Methods& others);
 // Its methods own threads, which end with the last copy of them.
 Methods MachineIdService();

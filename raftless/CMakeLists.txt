@@ -31,4 +31,4 @@ skiff_library(skiff_raftless
 )
 target_link_libraries(skiff_raftless
   PUBLIC skiff_lease skiff_store
-  PRIVATE absl::strings absl::time crypt nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  PRIVATE absl::strings absl::time crypt OpenSSL::Crypto $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -45,14 +45,6 @@ Demand DemandOf(const Request& request, Lane usual) {
   return {bytes <= kMaxLivenessBytes && OnlyMachineIds(request) ? Lane::kLiveness : usual, bytes};
 }
 
-bool IsReadOnly(const TxnRequest& txn) {
-  bool writes = false;
-  ForEachOp(txn, [&](const Op& op) {
-    writes |= std::holds_alternative<PutRequest>(op) || std::holds_alternative<DeleteRequest>(op);
-  });
-  return !writes;
-}
-
 }  // namespace
 
 template <typename Request, typename Response>

@@ -119,6 +119,14 @@ void ForEachOp(const TxnRequest& txn, absl::FunctionRef<void(const Op&)> visit) 
   }
 }
 
+bool IsReadOnly(const TxnRequest& txn) {
+  bool writes = false;
+  ForEachOp(txn, [&](const Op& op) {
+    writes |= std::holds_alternative<PutRequest>(op) || std::holds_alternative<DeleteRequest>(op);
+  });
+  return !writes;
+}
+
 int64_t SizeBytes(const RangeRequest& request) { return SizeBytes(request.keys); }
 
 int64_t SizeBytes(const PutRequest& request) {

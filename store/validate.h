@@ -18,6 +18,9 @@ absl::Status Validate(const TxnRequest& request, int max_ops);
 // Visits every operation in both branches at every depth, nested transactions included.
 void ForEachOp(const TxnRequest& txn, absl::FunctionRef<void(const Op&)> visit);
 
+// Whether there is no put or delete in any branch.
+bool IsReadOnly(const TxnRequest& txn);
+
 // The request's size on the wire, to within a few bytes for each operation.
 int64_t SizeBytes(const RangeRequest& request);
 int64_t SizeBytes(const PutRequest& request);

@@ -1,11 +1,19 @@
 add_executable(skiffctl
+  child.cc
   command_line.cc
+  globals.cc
+  hold.cc
+  json.cc
+  key_commands.cc
+  lease_commands.cc
   machine_id_commands.cc
   main.cc
   output.cc
+  status_command.cc
 )
-target_link_libraries(skiffctl PRIVATE skiff_client skiff_lease absl::time CLI11::CLI11)
+target_link_libraries(skiffctl PRIVATE
+  skiff_client absl::time CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(skiffctl PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 skiff_warnings(skiffctl)
-# CLI11 is slow to optimise, and parses only one line.
-set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)
+# The libraries do the work. This code is slow to optimise, and would gain nothing.
+target_compile_options(skiffctl PRIVATE -O0)

@@ -1,5 +1,6 @@
 #include "command_line.h"
 
+#include <absl/strings/cord.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/time/time.h>
@@ -7,6 +8,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <iostream>
 #include <utility>
 
@@ -17,13 +19,14 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kMisused = 2;
+constexpr char kExitCode[] = "skiffctl/exit-code";
 
 }  // namespace
 
 Command Command::AddCommand(const std::string& name, const std::string& help) {
   return {*app_->add_subcommand(name, help)
                ->footer("Flags for every command, such as --endpoints, are in: skiffctl --help"),
-          *chosen_};
+          *shared_};
 }
 
 Command& Command::Add(const Argument& argument, Reader reader) {
@@ -33,12 +36,18 @@ Command& Command::Add(const Argument& argument, Reader reader) {
   };
   app_->add_option_function<std::string>(argument.name, read, argument.help)
       ->type_name(argument.value_name)
-      ->required(argument.required);
+      ->required(argument.required)
+      ->envname(argument.variable);
   return *this;
 }
 
 Command& Command::AddSwitch(const std::string& name, const std::string& help, bool& target) {
   app_->add_flag(name, target, help);
+  return *this;
+}
+
+Command& Command::AddRest(std::vector<std::string>& target) {
+  shared_->rests.emplace_back(app_, &target);
   return *this;
 }
 
@@ -48,11 +57,29 @@ Command& Command::Examples(const std::string& lines) {
 }
 
 void Command::Does(Action action) {
-  app_->callback([chosen = chosen_, action = std::move(action)] { *chosen = action; });
+  app_->callback([shared = shared_, action = std::move(action)] { shared->chosen = action; });
+}
+
+absl::Status ExitWith(int code) {
+  if (code == 0) return absl::OkStatus();
+  absl::Status status = absl::AbortedError("");
+  status.SetPayload(kExitCode, absl::Cord(std::to_string(code)));
+  return status;
 }
 
 absl::Status Expected(const std::string& what, const std::string& text) {
   return absl::InvalidArgumentError("expected " + what + ", not \"" + text + "\"");
+}
+
+Command::Reader Into(std::string& target) {
+  return [&target](const std::string& text) {
+    target = text;
+    return absl::OkStatus();
+  };
+}
+
+Command::Reader Into(std::optional<std::string>& target) {
+  return [&target](const std::string& text) { return Into(target.emplace())(text); };
 }
 
 Command::Reader Into(std::optional<int64_t>& target, int64_t min, int64_t max) {
@@ -84,6 +111,24 @@ CommandLine::CommandLine(const std::string& program, const std::string& help,
 
 CommandLine::~CommandLine() = default;
 
+void CommandLine::Parse(int argc, char** argv) {
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  if (dashes != end) {
+    // Only the words before the dashes can tell what the command makes of those after.
+    try {
+      app_->parse(static_cast<int>(dashes - argv), argv);
+    } catch (const CLI::ParseError&) {  // NOLINT(bugprone-empty-catch): it comes again below.
+    }
+    for (const auto& [command, rest] : shared_.rests) {
+      if (!command->parsed()) continue;
+      rest->assign(dashes + 1, end);
+      argc = static_cast<int>(dashes - argv);
+    }
+  }
+  app_->parse(argc, argv);
+}
+
 int CommandLine::Run(int argc, char** argv) {
   const auto complain = [&](std::string_view message) {
     std::cerr << app_->get_name() << ": " << Printable(message) << "\n";
@@ -91,20 +136,21 @@ int CommandLine::Run(int argc, char** argv) {
   // Only when alone: elsewhere it is a misplaced fence, which must not pass for success.
   if (argc <= 2) app_->set_version_flag("--version", version_);
   try {
-    app_->parse(argc, argv);
+    Parse(argc, argv);
   } catch (const CLI::Success& done) {
     return app_->exit(done);
   } catch (const CLI::ParseError& error) {
     complain(std::string(error.what()) + " (see --help)");
     return kMisused;
   }
-  if (!chosen_) {
+  if (!shared_.chosen) {
     std::cerr << app_->help();
     return kMisused;
   }
-  absl::Status status = chosen_();
+  absl::Status status = shared_.chosen();
   if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write the output"));
   if (status.ok()) return 0;
+  if (const auto code = status.GetPayload(kExitCode)) return std::stoi(std::string(*code));
   complain(std::string(status.message()));
   return kFailed;
 }

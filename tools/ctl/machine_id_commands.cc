@@ -1,5 +1,3 @@
-#include "machine_id_commands.h"
-
 #include <absl/time/time.h>
 #include <skiff/machine_lease_manager.h>
 
@@ -8,7 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "api/channel.h"
+#include "api/endpoints.h"
+#include "commands.h"
+#include "hold.h"
 #include "lease/machine_keys.h"
 #include "lease/machine_limits.h"
 #include "output.h"
@@ -30,6 +30,8 @@ struct Arguments {
   bool stable = false;
   std::optional<int64_t> version;
   std::optional<int64_t> watermark;
+  milliseconds reservation{};
+  std::vector<std::string> command;
 };
 
 Timestamp Time(int64_t millis) { return Timestamp(milliseconds(millis)); }
@@ -67,12 +69,13 @@ void PrintAsTable(const std::vector<MachineLease>& leases) {
   PrintTable(std::move(rows));
 }
 
-absl::Status Call(const Channel& channel, const Globals& globals, const std::string& method,
-                  const MessageLite& request, MessageLite& response) {
-  absl::Status status =
-      channel.Call("/skiff.v1.MachineId/" + method, request, response, globals.timeout);
+absl::Status Call(Endpoints& endpoints, const std::string& method, const MessageLite& request,
+                  MessageLite& response) {
+  const auto repeat = method == "List" ? Endpoints::Repeat::kSafe : Endpoints::Repeat::kNever;
+  absl::Status status = endpoints.Call("/skiff.v1.MachineId/" + method, request, response, repeat);
   if (!absl::IsUnimplemented(status)) return status;
-  return absl::UnimplementedError(globals.endpoint + " does not serve machine ids; is it skiffd?");
+  return absl::UnimplementedError(endpoints.channel(endpoints.turn()).endpoint() +
+                                  " does not serve machine ids; is it skiffd?");
 }
 
 // Sends `request` for the instance named in `arguments`, and prints the record that comes back.
@@ -81,11 +84,11 @@ absl::Status Change(const Globals& globals, const Arguments& arguments, const st
                     Request request) {
   request.set_namespace_(arguments.name_space);
   request.set_instance(arguments.instance);
-  SKIFF_ASSIGN(const Channel channel, Channel::Open(globals.endpoint));
+  SKIFF_ASSIGN(const auto endpoints, Endpoints::Open(globals.endpoints, globals.client));
   Response response;
-  SKIFF_TRY(Call(channel, globals, method, request, response));
+  SKIFF_TRY(Call(*endpoints, method, request, response));
   const MachineLease lease = FromWire(response.lease());
-  if (globals.json) {
+  if (globals.wants_json()) {
     std::cout << EncodeMachineLease(lease) << "\n";
   } else {
     PrintAsTable({lease});
@@ -127,18 +130,18 @@ absl::Status Evict(const Globals& globals, const Arguments& arguments) {
 }
 
 absl::Status List(const Globals& globals, const Arguments& arguments) {
-  SKIFF_ASSIGN(const Channel channel, Channel::Open(globals.endpoint));
+  SKIFF_ASSIGN(const auto endpoints, Endpoints::Open(globals.endpoints, globals.client));
   v1::ListRequest request;
   request.set_namespace_(arguments.name_space);
   std::vector<MachineLease> leases;
   do {
     v1::ListResponse page;
-    SKIFF_TRY(Call(channel, globals, "List", request, page));
+    SKIFF_TRY(Call(*endpoints, "List", request, page));
     for (const v1::MachineLease& lease : page.leases()) leases.push_back(FromWire(lease));
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
 
-  if (!globals.json) {
+  if (!globals.wants_json()) {
     PrintAsTable(leases);
     return absl::OkStatus();
   }
@@ -148,6 +151,14 @@ absl::Status List(const Globals& globals, const Arguments& arguments) {
   }
   std::cout << "]\n";
   return absl::OkStatus();
+}
+
+absl::Status Hold(const Globals& globals, const Arguments& arguments) {
+  MachineIdOptions options{.instance = arguments.instance, .stable = arguments.stable};
+  if (arguments.bits) options.machine_bits = static_cast<int>(*arguments.bits);
+  if (arguments.safe_guard.count() > 0) options.safe_guard = arguments.safe_guard;
+  if (arguments.reservation.count() > 0) options.reservation = arguments.reservation;
+  return HoldWhileRunning(globals, arguments.name_space, options, arguments.command);
 }
 
 // The server checks names too, but one that is not UTF-8 could not even be sent.
@@ -173,6 +184,7 @@ void AddMachineIdCommands(Command root, const Globals& globals) {
   group.Examples(
       "  skiffctl machine-id acquire orders web-1 --bits 10 --safe-guard 30s\n"
       "  skiffctl machine-id renew orders web-1\n"
+      "  skiffctl machine-id hold orders -- ./worker --fast\n"
       "  skiffctl machine-id list -w json");
 
   const auto arguments = std::make_shared<Arguments>();
@@ -206,6 +218,26 @@ void AddMachineIdCommands(Command root, const Globals& globals) {
            Into(arguments->watermark, 0, kLastMachineTime.time_since_epoch().count()));
   add("evict", "Free the id of a retired instance, even a stable one", Evict);
   add("list", "Show the records of one namespace, or of all", List, /*for_one_instance=*/false);
+
+  group
+      .AddCommand("hold",
+                  "Keep an id while the command after -- runs, and stop it if the id is lost")
+      .Add({"NAMESPACE", "", "A set of ids, independent of all others", /*required=*/true},
+           IntoName("namespace", arguments->name_space))
+      .Add({"INSTANCE", "", "The name of the id's owner (default: one that no other has)"},
+           IntoName("instance", arguments->instance))
+      .Add({"--bits", "N", "The id is below 2^N (default 10)"},
+           Into(arguments->bits, 1, kMaxMachineBits))
+      .Add(
+          {"--safe-guard", "30s|forever", "Take over an id that has gone unrenewed this long (1m)"},
+          IntoSafeGuard(arguments->safe_guard))
+      .Add(
+          {"--reservation", "DURATION", "How long the command may run past the last renewal (15s)"},
+          Into(arguments->reservation))
+      .AddSwitch("--stable", "Keep the id for this instance until it is evicted", arguments->stable)
+      .AddRest(arguments->command)
+      .Examples("  skiffctl machine-id hold orders -- sh -c 'exec ./worker --id $SKIFF_MACHINE_ID'")
+      .Does([&globals, arguments] { return Hold(globals, *arguments); });
 }
 
 }  // namespace skiff::ctl

@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include <absl/strings/str_format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
@@ -24,6 +25,25 @@ std::string Printable(std::string_view text) {
     }
   }
   return printable;
+}
+
+void PrintBytes(std::string_view bytes) {
+  static const bool is_terminal = isatty(STDOUT_FILENO) == 1;
+  while (is_terminal) {
+    const size_t end = bytes.find('\n');
+    std::cout << Printable(bytes.substr(0, end)) << "\n";
+    if (end == std::string_view::npos) return;
+    bytes.remove_prefix(end + 1);
+  }
+  std::cout << bytes << "\n";
+}
+
+std::string HumanBytes(int64_t bytes) {
+  if (bytes < 1024) return std::to_string(bytes) + " B";
+  auto amount = static_cast<double>(bytes) / 1024;
+  const char* unit = "KMGTPE";
+  for (; amount >= 1024; ++unit) amount /= 1024;
+  return absl::StrFormat("%.1f %ciB", amount, *unit);
 }
 
 void PrintTable(std::vector<std::vector<std::string>> rows) {

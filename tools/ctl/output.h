@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,12 @@ namespace skiff::ctl {
 
 // `text` with its control characters escaped, so that it cannot steer a terminal.
 std::string Printable(std::string_view text);
+
+// Prints a key or a value on a line of its own: as it is, unless standard output is a terminal.
+void PrintBytes(std::string_view bytes);
+
+// Such as "1.5 MiB".
+std::string HumanBytes(int64_t bytes);
 
 // Prints rows of equal length in aligned columns on standard output.
 void PrintTable(std::vector<std::vector<std::string>> rows);

@@ -182,6 +182,9 @@ func TestEveryRPCHasARow(t *testing.T) {
 	for _, r := range machineIDRows {
 		covered[machineIDService+r.method] = true
 	}
+	for _, method := range nodeMethods {
+		covered[method] = true
+	}
 	for _, who := range everyone {
 		served := p.served(who)
 		for method := range served {
@@ -192,6 +195,26 @@ func TestEveryRPCHasARow(t *testing.T) {
 		for method := range covered {
 			if _, is := served[method]; !is {
 				t.Fatalf("%s has a row, but is not served", method)
+			}
+		}
+	}
+}
+
+// etcd has no such service. Any user may call it.
+var nodeMethods = []string{"/skiff.v1.Node/Time", "/skiff.v1.Node/Stats"}
+
+func TestTheNodeServiceNeedsAnIdentity(t *testing.T) {
+	t.Parallel()
+	p := secured(t)
+	served := p.served(nobody)
+	for _, name := range nodeMethods {
+		for _, who := range everyone {
+			want := refusalFor(who)
+			if slices.Contains(users, who) {
+				want = ok
+			}
+			if got := p.askOne(p.skiff, who, served[name], dynamicpb.NewMessage(served[name].Input())); !got.is(want) {
+				t.Errorf("%s %s: got %s, want %q", who, name, got, want)
 			}
 		}
 	}

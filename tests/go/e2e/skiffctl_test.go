@@ -3,7 +3,6 @@ package e2e
 import (
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,7 +14,7 @@ import (
 
 func skiffctl(t *testing.T, args ...string) *harness.Process {
 	t.Helper()
-	return harness.Spawn(t, exec.Command(harness.Built(t, "skiffctl"), args...))
+	return harness.Run(t, "skiffctl", args...)
 }
 
 // absentSocket is an endpoint that nothing listens on.
@@ -59,8 +58,7 @@ func TestSkiffctlRefusesBadEndpoints(t *testing.T) {
 		"user@127.0.0.1:1":                   "needs a host",
 		"http://127.0.0.1:1/v3":              "path",
 		"ftp://127.0.0.1:1":                  "http://",
-		"https://127.0.0.1:1":                "TLS",
-		"127.0.0.1:1,127.0.0.1:2":            "just one",
+		"127.0.0.1:1,":                       "needs a port",
 		"unix://":                            "no path",
 		"unix://" + strings.Repeat("x", 200): "too long",
 	} {
@@ -71,7 +69,7 @@ func TestSkiffctlRefusesBadEndpoints(t *testing.T) {
 func TestSkiffctlNamesAServerThatIsAbsentOrSilent(t *testing.T) {
 	t.Parallel()
 	absent := absentSocket(t)
-	run := skiffctl(t, "machine-id", "list", "--endpoints", absent)
+	run := skiffctl(t, "machine-id", "list", "--endpoints", absent, "--command-timeout", "500ms")
 	run.Fail(absent + " is unavailable")
 	equal(t, "the exit code", run.Wait(), 1)
 

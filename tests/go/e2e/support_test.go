@@ -11,12 +11,7 @@ import (
 	"skiff/tests/harness"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()

@@ -65,7 +65,7 @@ func (a *Authority) RevocationList(revoked ...Certificate) []byte {
 			x509.RevocationListEntry{SerialNumber: certificate.Pair.Leaf.SerialNumber, RevocationTime: time.Now()})
 	}
 	der, err := x509.CreateRevocationList(rand.Reader, list, a.Pair.Leaf, a.Pair.PrivateKey.(*ecdsa.PrivateKey))
-	must(a.t, err)
+	Check(a.t, err)
 	return der
 }
 
@@ -90,7 +90,7 @@ func (c Certificate) ServerFlags() []string {
 func sign(t testing.TB, signer *tls.Certificate, template *x509.Certificate) Certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	Check(t, err)
 	if signer == nil {
 		signer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
@@ -99,22 +99,15 @@ func sign(t testing.TB, signer *tls.Certificate, template *x509.Certificate) Cer
 		template.NotAfter = time.Now().Add(24 * time.Hour)
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey)
-	must(t, err)
+	Check(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	Check(t, err)
 
 	directory := t.TempDir()
 	c := Certificate{CertFile: filepath.Join(directory, "cert.pem"), KeyFile: filepath.Join(directory, "key.pem")}
-	must(t, os.WriteFile(c.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
-	must(t, os.WriteFile(c.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+	Check(t, os.WriteFile(c.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
+	Check(t, os.WriteFile(c.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
 	c.Pair, err = tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-	must(t, err)
+	Check(t, err)
 	return c
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -29,13 +29,32 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
+// Root is the top of the source tree.
+func Root() string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(here), "../../..")
+}
+
+// Check ends the test if there is an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Run starts one of the project's programs.
+func Run(t testing.TB, name string, args ...string) *Process {
+	t.Helper()
+	return Spawn(t, exec.Command(Built(t, name), args...))
+}
+
 // Built returns the path of one of the project's programs: in $SKIFF_BIN, or else in build/bin.
 func Built(t testing.TB, name string) string {
 	t.Helper()
 	dir := os.Getenv("SKIFF_BIN")
 	if dir == "" {
-		_, here, _, _ := runtime.Caller(0)
-		dir = filepath.Join(filepath.Dir(here), "../../../build/bin")
+		dir = filepath.Join(Root(), "build/bin")
 	}
 	path := filepath.Join(dir, name)
 	if _, err := os.Stat(path); err != nil {

@@ -81,6 +81,12 @@ func StartAt(t testing.TB, program Program, url string, flags ...string) *Server
 // Restart runs the server again after Stop or Kill, and returns once it serves.
 func (s *Server) Restart() {
 	s.t.Helper()
+	s.launch()
+	s.Await(s.program.Ready)
+}
+
+func (s *Server) launch() {
+	s.t.Helper()
 	run := Spawn(s.t, exec.Command(Built(s.t, s.program.Name), slices.Concat([]string{
 		"--data-dir", s.DataDir, "--listen-client-urls", s.URL, "--advertise-client-urls", s.URL,
 	}, s.Flags)...))
@@ -90,7 +96,6 @@ func (s *Server) Restart() {
 		}
 	})
 	s.Process = run
-	run.Await(s.program.Ready)
 }
 
 // Stop sends SIGTERM and requires a clean exit.

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <skiff/kv.h>
+
+#include <memory>
+
+namespace skiff {
+
+class Endpoints;
+
+// Kv::Watch() for a store in another process.
+absl::StatusOr<std::unique_ptr<Watcher>> WatchRemotely(std::shared_ptr<Endpoints> endpoints,
+                                                       WatchRequest request);
+
+}  // namespace skiff

@@ -1,0 +1,19 @@
+// Each of these adds a family of commands. `globals` must outlive the command line.
+#pragma once
+
+#include <skiff/types.h>
+
+#include "command_line.h"
+#include "globals.h"
+
+namespace skiff::ctl {
+
+void AddKeyCommands(Command root, const Globals& globals);
+void AddLeaseCommands(Command root, const Globals& globals);
+void AddStatusCommand(Command root, const Globals& globals);
+void AddMachineIdCommands(Command root, const Globals& globals);
+
+// A lease's id, in hexadecimal.
+Command::Reader Into(LeaseId& target);
+
+}  // namespace skiff::ctl

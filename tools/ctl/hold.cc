@@ -1,0 +1,100 @@
+#include "hold.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include "child.h"
+#include "store/status_macros.h"
+
+namespace skiff::ctl {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kLongestGrace{2000};  // From SIGTERM to SIGKILL.
+
+Timestamp Now() { return Clock::System().WallTime(); }
+
+// Takes over the signals that are meant for the command.
+class Signals {
+ public:
+  Signals() {
+    std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, exit codes would be thrown away.
+    sigemptyset(&set_);
+    for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+      sigaddset(&set_, signal);
+    }
+    pthread_sigmask(SIG_BLOCK, &set_, nullptr);
+  }
+
+  // Waits a moment, or until the command ends. Zero unless there is a signal to pass on.
+  int Wait() const {
+    constexpr timespec kMoment{.tv_nsec = 10'000'000};
+    const int signal = sigtimedwait(&set_, nullptr, &kMoment);
+    return signal < 0 || signal == SIGCHLD ? 0 : signal;
+  }
+
+ private:
+  sigset_t set_{};
+};
+
+absl::StatusOr<MachineIdGuard::Window> WaitOutWatermark(const MachineIdGuard& guard,
+                                                        const Signals& signals) {
+  for (bool told = false;;) {
+    SKIFF_ASSIGN(const MachineIdGuard::Window window, guard.window());
+    const milliseconds left = window.watermark - Now();
+    if (left.count() < 0) return window;
+    if (left > std::chrono::seconds(1) && !std::exchange(told, true)) {
+      std::cerr << "skiffctl: waiting " << left.count() << " ms for the watermark of machine id "
+                << guard.machine_id() << "\n";
+    }
+    if (const int signal = signals.Wait()) return ExitWith(128 + signal);
+  }
+}
+
+absl::Status Supervise(const Child& child, const MachineIdGuard& guard, const Signals& signals,
+                       MachineIdGuard::Window window, milliseconds grace) {
+  absl::Status trouble;
+  while (trouble.ok()) {
+    if (const std::optional<int> code = child.exit_code()) return ExitWith(*code);
+    if (const int signal = signals.Wait()) child.Signal(signal);
+    const absl::StatusOr<MachineIdGuard::Window> latest = guard.window();
+    window = latest.value_or(window);
+    trouble = latest.status();
+    if (Now() + grace >= window.reserved_until) {
+      trouble.Update(absl::UnavailableError("the machine id could not be renewed in time"));
+    }
+  }
+  child.Signal(SIGTERM);
+  const Timestamp limit = std::min(Now() + grace, window.reserved_until - grace / 10);
+  while (!child.exit_code() && Now() < limit) signals.Wait();
+  return {trouble.code(), absl::StrCat(trouble.message(), "; stopped the command")};
+}
+
+}  // namespace
+
+absl::Status HoldWhileRunning(const Globals& globals, const std::string& name_space,
+                              const MachineIdOptions& options,
+                              const std::vector<std::string>& command) {
+  if (command.empty()) return absl::InvalidArgumentError("give a command to run, after --");
+  const Signals signals;
+  SKIFF_ASSIGN(const std::unique_ptr<Client> client, globals.Connect());
+  SKIFF_ASSIGN(const std::unique_ptr<MachineIdGuard> guard,
+               MachineIdGuard::Acquire(*client, name_space, options));
+  SKIFF_ASSIGN(const MachineIdGuard::Window window, WaitOutWatermark(*guard, signals));
+  if (Now() >= window.reserved_until) {
+    return absl::UnavailableError("the machine id could not be renewed in time");
+  }
+  const int64_t watermark = window.watermark.time_since_epoch().count();
+  // The child goes first, so the guard releases the id only once nothing can be using it.
+  SKIFF_ASSIGN(const std::unique_ptr<Child> child,
+               Child::Start(command, {absl::StrCat("SKIFF_MACHINE_ID=", guard->machine_id()),
+                                      absl::StrCat("SKIFF_WATERMARK=", watermark)}));
+  return Supervise(*child, *guard, signals, window,
+                   std::min(kLongestGrace, options.reservation / 6));
+}
+
+}  // namespace skiff::ctl
