@@ -21,3 +21,20 @@ function(skiff_library target)
   endif()
   skiff_warnings(${target})
 endfunction()
+
+# Makes skiff::NAME, for other projects: it links `library`, and shows only the public headers of
+# the given folders.
+function(skiff_front name library)
+  add_library(skiff_front_${name} INTERFACE)
+  add_library(skiff::${name} ALIAS skiff_front_${name})
+  set_target_properties(skiff_front_${name} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(skiff_front_${name} INTERFACE cxx_std_20)
+  target_link_libraries(skiff_front_${name} INTERFACE
+    $<LINK_ONLY:${library}> absl::any_invocable absl::status absl::statusor Threads::Threads)
+  foreach(folder IN LISTS ARGN)
+    target_include_directories(skiff_front_${name} INTERFACE
+      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}/include>)
+  endforeach()
+  target_include_directories(skiff_front_${name} INTERFACE
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endfunction()

@@ -14,11 +14,18 @@ daemon_packages=(
 )
 test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
 test_packages+=(python3-etcd3gw)
+deb_packages=(dpkg-dev file)
 # Patroni needs python3-etcd even for the third version of the protocol.
 # shellcheck disable=SC2034 # Used by tools/test.
-long_test_packages=(patroni postgresql python3-etcd)
+long_test_packages=(patroni postgresql python3-etcd "${deb_packages[@]}")
 # shellcheck disable=SC2034 # Used by tools/lint.
 lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3-venv shellcheck)
+
+# shellcheck disable=SC2034 # Used by tools/test-build.
+conda_packages=(
+  bzip2 cli11 gflags gmock gtest libboost-devel libgrpc libxcrypt lz4-c nlohmann_json openssl
+  rocksdb snappy spdlog yaml-cpp zlib zstd
+)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 

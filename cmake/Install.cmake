@@ -1,0 +1,49 @@
+# Two components: `library` is the CMake package, and `programs` is what the .deb holds.
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/skiff)
+
+# Installs one set of targets, and the public headers of the given folders.
+function(skiff_export set)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "TARGETS;FOLDERS")
+  install(TARGETS ${arg_TARGETS} EXPORT ${set} COMPONENT library)
+  install(EXPORT ${set} NAMESPACE skiff:: DESTINATION ${package_dir} COMPONENT library)
+  list(TRANSFORM arg_FOLDERS APPEND /include/skiff)
+  install(DIRECTORY ${arg_FOLDERS} TYPE INCLUDE COMPONENT library)
+endfunction()
+
+skiff_export(skiff-embedded
+  TARGETS skiff_front_skiff skiff_base skiff_store skiff_lease skiff_raftless
+  FOLDERS store lease raftless)
+if(SKIFF_BUILD_SERVER)
+  skiff_export(skiff-wire
+    TARGETS skiff_front_client skiff_front_server skiff_proto skiff_client skiff_server
+    FOLDERS api)
+endif()
+
+write_basic_package_version_file(skiff-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/skiff-config.cmake ${PROJECT_BINARY_DIR}/skiff-config-version.cmake
+  DESTINATION ${package_dir} COMPONENT library)
+
+if(SKIFF_BUILD_PROGRAMS)
+  install(TARGETS skiffd skiffctl COMPONENT programs)
+  install(FILES packaging/skiffd.service DESTINATION lib/systemd/system COMPONENT programs)
+  install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT programs)
+
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_COMPONENTS_ALL programs)
+  set(CPACK_DEB_COMPONENT_INSTALL ON)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_CONTACT "The Skiff authors")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME skiff)
+  set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION
+    "A durable key-value store that speaks etcd's protocol, and its command-line client.")
+  set(CPACK_DEBIAN_PACKAGE_SECTION database)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS passwd)
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
+    ${PROJECT_SOURCE_DIR}/packaging/postinst ${PROJECT_SOURCE_DIR}/packaging/prerm)
+  include(CPack)
+endif()
