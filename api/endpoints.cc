@@ -54,7 +54,9 @@ Deadline Endpoints::TurnDeadline(Deadline deadline) const {
 
 bool Endpoints::IsOutage(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
-         absl::IsCancelled(status) || absl::IsUnknown(status) || absl::IsInternal(status);
+         absl::IsCancelled(status) || absl::IsUnknown(status) || absl::IsInternal(status) ||
+         (absl::IsResourceExhausted(status) &&
+          absl::StrContains(status.message(), "RST_STREAM"));  // As when gRPC is short of memory.
 }
 
 absl::Status Endpoints::Call(const std::string& method, const MessageLite& request,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/tls_material.h"
 #include "raftless/log.h"
 #include "store/status_macros.h"
 
@@ -17,12 +18,8 @@ absl::StatusOr<std::unique_ptr<TlsFiles>> OpenTls(const std::vector<Url>& urls,
                                                   const TlsOptions& tls,
                                                   const NodeOptions& log_to) {
   const auto secure = std::ranges::find_if(urls, &Url::is_secure);
-  if (secure == urls.end()) {
-    if (!ChecksClients(tls)) return nullptr;
-    return absl::InvalidArgumentError(
-        "client-cert-auth, trusted-ca-file and client-crl-file have no effect without an https or "
-        "unixs URL to listen on");
-  }
+  SKIFF_TRY(CheckTlsOptions(tls, secure != urls.end()));
+  if (secure == urls.end()) return nullptr;
   if (tls.cert_file.empty() || tls.key_file.empty()) {
     return absl::InvalidArgumentError("cannot listen on " + secure->ToString() +
                                       ": TLS needs both a cert-file and a key-file");
@@ -31,6 +28,20 @@ absl::StatusOr<std::unique_ptr<TlsFiles>> OpenTls(const std::vector<Url>& urls,
 }
 
 }  // namespace
+
+absl::Status CheckTlsOptions(const TlsOptions& tls, bool has_secure_url) {
+  if (!has_secure_url && ChecksClients(tls)) {
+    return absl::InvalidArgumentError(
+        "client-cert-auth, trusted-ca-file and client-crl-file have no effect without an https or "
+        "unixs URL to listen on");
+  }
+  if (tls.trusted_ca_file.empty() && ChecksClients(tls)) {
+    return absl::InvalidArgumentError(
+        std::string(tls.client_cert_auth ? "client-cert-auth" : "client-crl-file") +
+        " needs a trusted-ca-file to check clients' certificates against");
+  }
+  return ParseCipherSuites(tls.cipher_suites).status();
+}
 
 absl::StatusOr<Entrances> Entrances::Open(const ServerOptions& options, const NodeOptions& log_to) {
   if (options.listen_urls.empty())

@@ -12,11 +12,13 @@
 
 namespace skiff {
 
+// What can be checked without reading a file. Refuses a check of clients that no URL would make.
+absl::Status CheckTlsOptions(const TlsOptions& tls, bool has_secure_url);
+
 // Everything that a server listens on.
 struct Entrances {
   enum class Purpose { kClients, kHttpClients, kMetrics };
 
-  // Refuses a check of clients' certificates that no URL would make.
   static absl::StatusOr<Entrances> Open(const ServerOptions& options, const NodeOptions& log_to);
 
   // Those of `listen_urls`, with the ports that were picked.

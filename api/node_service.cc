@@ -13,6 +13,7 @@ void Time(Backend& backend, const Caller& caller, v1::TimeRequest&, Reply reply)
   backend.engine->time().Tell(
       caller, ReplyWith<v1::TimeResponse>(std::move(reply), [](TimeResponse time, auto& message) {
         message.set_now(time.now.time_since_epoch().count());
+        message.set_watermark_floor(time.watermark_floor.time_since_epoch().count());
       }));
 }
 

@@ -99,8 +99,7 @@ bool IsProbe(std::string_view path) {
 std::shared_ptr<HttpHandler> ServeProbe(Backend& backend, HttpExchange& exchange) {
   if (!RequireGet(exchange)) return nullptr;
   const auto answer = [&backend, &exchange](const absl::StatusOr<Revision>& read) {
-    const Findings findings{ToWire(read.status()),
-                            backend.engine->pipeline().committer().stats().failed > 0,
+    const Findings findings{ToWire(read.status()), !backend.engine->store().failure().ok(),
                             backend.engine->alarms().Active(backend.membership.member_id)};
     (exchange.request().path == "/health" ? AnswerHealth : AnswerChecks)(exchange, findings);
   };

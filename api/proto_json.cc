@@ -182,6 +182,7 @@ class MessageBuilder final : public nlohmann::json::json_sax_t {
 
   // As in Parse(): far enough past the deepest transaction that Validate() gives the refusal.
   static constexpr size_t kMaxDepth = 8 * kMaxTxnDepth;
+  static constexpr int kMaxObjects = 2 * kMaxTxnParts + 1;  // An operation is two.
 
   static const Field* FindField(const Descriptor& type, const std::string& name) {
     for (int i = 0; i < type.field_count(); ++i) {
@@ -199,6 +200,7 @@ class MessageBuilder final : public nlohmann::json::json_sax_t {
 
   bool Open(Message& message) {
     if (open_.size() == kMaxDepth) return Refuse("objects are nested too deeply");
+    if (++objects_ > kMaxObjects) return Refuse("there are too many objects");
     open_.push_back({&message});
     return true;
   }
@@ -252,6 +254,7 @@ class MessageBuilder final : public nlohmann::json::json_sax_t {
 
   Message& root_;
   std::vector<Object> open_;
+  int objects_ = 0;
   int ignored_depth_ = 0;  // Within the value of an unknown field.
   std::string problem_;
 };

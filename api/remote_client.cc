@@ -111,7 +111,10 @@ class RemoteClient final : public Client {
       v1::TimeResponse reply;
       absl::Status status =
           endpoints_->Call("/skiff.v1.Node/Time", v1::TimeRequest(), reply, kSafe);
-      if (status.ok()) return TimeResponse{Timestamp(std::chrono::milliseconds(reply.now()))};
+      if (status.ok()) {
+        return TimeResponse{Timestamp(std::chrono::milliseconds(reply.now())),
+                            Timestamp(std::chrono::milliseconds(reply.watermark_floor()))};
+      }
       if (!absl::IsUnimplemented(status)) return status;
       is_etcd_ = true;
     }

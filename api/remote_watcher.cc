@@ -172,10 +172,7 @@ class RemoteWatcher final : public Watcher {
       return absl::OkStatus();
     }
     failure_ = FromWire(status);
-    // gRPC too says "exhausted", when it resets a stream for want of memory.
-    const bool is_passing =
-        absl::IsResourceExhausted(failure_) || endpoints_->MaybeForget(token_, failure_);
-    return is_passing ? absl::OkStatus() : failure_;
+    return endpoints_->MaybeForget(token_, failure_) ? absl::OkStatus() : failure_;
   }
 
   std::optional<WatchResponse> Take(pb::WatchResponse& message) {

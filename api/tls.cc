@@ -121,21 +121,11 @@ class Context final : public TlsContext {
   std::shared_ptr<SSL_CTX> http_;
 };
 
-absl::Status CheckOptions(const TlsOptions& options) {
-  if (options.trusted_ca_file.empty() && (options.client_cert_auth || !options.crl_file.empty())) {
-    return absl::InvalidArgumentError(
-        std::string(options.client_cert_auth ? "client-cert-auth" : "client-crl-file") +
-        " needs a trusted-ca-file to check clients' certificates against");
-  }
-  return absl::OkStatus();
-}
-
 class Files final : public TlsFiles {
  public:
   explicit Files(const NodeOptions& log_to) : log_to_(log_to) {}
 
   absl::Status Load(const TlsOptions& options) {
-    SKIFF_TRY(CheckOptions(options));
     SKIFF_ASSIGN(material_.suites, ParseCipherSuites(options.cipher_suites));
     parts_.push_back({{{"certificate", options.cert_file}, {"key", options.key_file}},
                       [](const Contents& files, Material& material) -> absl::Status {

@@ -8,6 +8,7 @@
 #include "api/errors.h"
 #include "api/kv_wire.h"
 #include "api/services.h"
+#include "api/unsent_replies.h"
 #include "skiff/proto/watch.pb.h"
 
 namespace skiff {
@@ -78,6 +79,8 @@ std::string EncodeEvent(const Event& event, bool with_prev_kv) {
   return message.SerializeAsString();
 }
 
+constexpr int64_t kSmallBytes = UnsentReplies::kLargeBytes;
+
 class WatchHandler final : public StreamHandler {
  public:
   WatchHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
@@ -134,17 +137,18 @@ class WatchHandler final : public StreamHandler {
 
   // After a small message, look one ahead, to tell the transport whether another follows.
   bool NeedsMore() const {
-    constexpr size_t kSmallBytes = 4 << 10;
-    return ready_.empty() || (ready_.size() == 1 && ready_.front().size() < kSmallBytes);
+    return ready_.empty() || (ready_.size() == 1 && std::ssize(ready_.front()) < kSmallBytes);
   }
 
   absl::Status WriteNext() {
     while (NeedsMore()) {
-      SKIFF_ASSIGN(const std::optional<Notice> notice, watches_->Take());
-      if (!notice) break;
-      Encode(*notice);
+      if (!held_) {
+        SKIFF_ASSIGN(held_, watches_->Take());
+      }
+      if (!held_ || MaybeWaitForMemory()) break;
+      Encode(*std::exchange(held_, std::nullopt));
     }
-    if (NeedsMore()) MaybeCatchUp();
+    if (NeedsMore() && !held_) MaybeCatchUp();
     if (ready_.empty()) return absl::OkStatus();
 
     std::string message = std::move(ready_.front());
@@ -153,6 +157,23 @@ class WatchHandler final : public StreamHandler {
     stream().Write(std::move(message),
                    ready_.empty() ? Stream::Next::kUnknown : Stream::Next::kFollows);
     return absl::OkStatus();
+  }
+
+  // An event is shared until it is encoded. Then each of its watchers, who may not be reading, has
+  // a copy.
+  bool MaybeWaitForMemory() {
+    if (waiting_) return true;
+    if (held_->size_bytes < kSmallBytes || !backend_.engine->meter().memory().is_half_used()) {
+      return false;
+    }
+    waiting_ = true;
+    backend_.engine->meter().Admit(Lane::kScans, Patient(stream().caller()),
+                                   Resume([this](const absl::StatusOr<Meter::Permit>& permit) {
+                                     if (!permit.ok()) return stream().Finish(permit.status());
+                                     waiting_ = false;
+                                     Advance();
+                                   }));
+    return true;
   }
 
   void MaybeCatchUp() {
@@ -195,12 +216,14 @@ class WatchHandler final : public StreamHandler {
 
   Backend& backend_;
   Watches::Stream watches_;
+  std::optional<Notice> held_;  // Taken, but not yet encoded.
   std::deque<std::string> ready_;
   std::deque<bool> wants_fragments_;  // For each creation that has yet to be answered.
   absl::flat_hash_set<WatchId> fragmented_;
   bool reading_ = false;  // Or no longer able to.
   bool writing_ = false;
   bool catching_up_ = false;
+  bool waiting_ = false;  // For memory.
 };
 
 }  // namespace

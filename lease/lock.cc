@@ -13,6 +13,18 @@ namespace {
 
 using lock_recipe::Place;
 
+absl::Status CheckName(const std::string& name) {
+  // Its line would be every key under "/".
+  if (name.empty()) return absl::InvalidArgumentError("a lock or an election needs a name");
+  return absl::OkStatus();
+}
+
+absl::Status CheckPlace(const Session& session) {
+  const absl::Status status = session.status();
+  if (status.ok()) return absl::OkStatus();
+  return absl::AbortedError("the place in line was lost: " + std::string(status.message()));
+}
+
 // How long a caller is willing to wait.
 class Patience {
  public:
@@ -24,7 +36,7 @@ class Patience {
 
   absl::Status Check() const {
     if (stop_.stop_requested()) return absl::CancelledError("the wait was stopped");
-    if (session_ != nullptr) SKIFF_TRY(session_->status());
+    if (session_ != nullptr) SKIFF_TRY(CheckPlace(*session_));
     if (left() <= Clock::Duration::zero()) return absl::DeadlineExceededError("the wait timed out");
     return absl::OkStatus();
   }
@@ -108,8 +120,7 @@ class HeldLock final : public Leadership {
 absl::StatusOr<std::unique_ptr<Leadership>> Contend(Kv& kv, const std::string& name,
                                                     const std::string& value,
                                                     const LockOptions& options) {
-  // Its line would be every key under "/".
-  if (name.empty()) return absl::InvalidArgumentError("a lock or an election needs a name");
+  SKIFF_TRY(CheckName(name));
   Patience patience(options);
   const Clock& clock = options.clock != nullptr ? *options.clock : Clock::System();
   // If anything below fails, the end of the session gives the place up.
@@ -120,7 +131,7 @@ absl::StatusOr<std::unique_ptr<Leadership>> Contend(Kv& kv, const std::string& n
   }));
   lock_recipe::Joined joined = lock_recipe::ReadJoin(join);
   if (!joined.is_alone) SKIFF_TRY(WaitForTurn(kv, name, joined.place, patience));
-  SKIFF_TRY(session->status());
+  SKIFF_TRY(CheckPlace(*session));
   return std::make_unique<HeldLock>(kv, std::move(session), std::move(joined.place));
 }
 
@@ -142,12 +153,14 @@ absl::StatusOr<std::unique_ptr<Leadership>> Election::Campaign(const std::string
 }
 
 absl::StatusOr<std::optional<KeyValue>> Election::Leader() const {
+  SKIFF_TRY(CheckName(name_));
   SKIFF_ASSIGN(RangeResponse found, kv_->Range(lock_recipe::First(name_)));
   return FirstOf(found);
 }
 
 absl::StatusOr<std::optional<KeyValue>> Election::WaitForChange(
     const std::optional<KeyValue>& known, const LockOptions& options) const {
+  SKIFF_TRY(CheckName(name_));
   const Patience patience(options);
   while (true) {
     SKIFF_ASSIGN(RangeResponse found,

@@ -59,10 +59,11 @@ std::string OwnerKey(const MachineKeys& keys, const MachineLease& lease) {
 
 // What every claim does to a record.
 void Assign(MachineLease& lease, const InstanceId& instance, Timestamp reserved_until,
-            Timestamp now) {
+            const TimeResponse& time) {
   lease.instance = instance;
-  lease.watermark = std::max({lease.watermark, lease.renewed_at, lease.reserved_until});
-  lease.renewed_at = now;
+  lease.watermark =
+      std::max({lease.watermark, lease.renewed_at, lease.reserved_until, time.watermark_floor});
+  lease.renewed_at = time.now;
   lease.reserved_until = reserved_until;
   lease.released_at.reset();
 }
@@ -82,8 +83,7 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
   explicit KvMachineLeaseStore(Kv& kv) : kv_(kv) {}
 
   absl::StatusOr<Timestamp> ServerTime() override {
-    SKIFF_ASSIGN(const TimeResponse time, kv_.Time());
-    SKIFF_TRY(CheckMachineTime("server's time", time.now));
+    SKIFF_ASSIGN(const TimeResponse time, Time());
     return time.now;
   }
 
@@ -141,9 +141,9 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
     SKIFF_ASSIGN(const int64_t next, count ? DecodeMachineNumber(*count) : 0);
     if (next >= IdCount(claim)) return std::nullopt;
 
-    SKIFF_ASSIGN(const Timestamp now, ServerTime());
+    SKIFF_ASSIGN(const TimeResponse time, Time());
     MachineLease lease{.name_space = claim.name_space, .machine_id = static_cast<int32_t>(next)};
-    Assign(lease, claim.instance, claim.reserved_until, now);
+    Assign(lease, claim.instance, claim.reserved_until, time);
     // Swap() requires that the record is absent, which also shows that the count has not moved.
     const PutRequest raise_count{.key = keys.Count(), .value = std::to_string(next + 1)};
     SKIFF_ASSIGN(std::optional<MachineLease> written,
@@ -160,17 +160,17 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
 
   Written ClaimOwn(const MachineLease& lease, bool stable, Timestamp reserved_until) override {
     SKIFF_TRY(CheckMachineTime("reservation", reserved_until));
-    return Update(lease, [&](MachineLease& stored, Timestamp now) {
-      Assign(stored, {stored.instance.name, stable}, reserved_until, now);
+    return Update(lease, [&](MachineLease& stored, const TimeResponse& time) {
+      Assign(stored, {stored.instance.name, stable}, reserved_until, time);
       return true;
     });
   }
 
   Written Renew(const MachineLease& lease, Timestamp reserved_until) override {
     SKIFF_TRY(CheckMachineTime("reservation", reserved_until));
-    return Update(lease, [&](MachineLease& stored, Timestamp now) {
+    return Update(lease, [&](MachineLease& stored, const TimeResponse& time) {
       if (stored.released_at) return false;
-      stored.renewed_at = std::max(stored.renewed_at, now);
+      stored.renewed_at = std::max(stored.renewed_at, time.now);
       stored.reserved_until = std::max(stored.reserved_until, reserved_until);
       return true;
     });
@@ -178,24 +178,31 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
 
   Written Release(const MachineLease& lease, std::optional<Timestamp> watermark) override {
     if (watermark) SKIFF_TRY(CheckMachineTime("watermark", *watermark));
-    return Update(lease, [&](MachineLease& stored, Timestamp now) {
+    return Update(lease, [&](MachineLease& stored, const TimeResponse& time) {
       if (stored.released_at) return false;
-      stored.watermark = std::max(stored.watermark, watermark.value_or(now));
+      stored.watermark = std::max(stored.watermark, watermark.value_or(time.now));
       if (watermark) stored.reserved_until = {};
-      stored.released_at = now;
+      stored.released_at = time.now;
       return true;
     });
   }
 
   Written Evict(const MachineLease& lease) override {
-    return Update(lease, [](MachineLease& stored, Timestamp now) {
+    return Update(lease, [](MachineLease& stored, const TimeResponse& time) {
       stored.instance.stable = false;
-      stored.released_at = now;
+      stored.released_at = time.now;
       return true;
     });
   }
 
  private:
+  absl::StatusOr<TimeResponse> Time() {
+    SKIFF_ASSIGN(const TimeResponse time, kv_.Time());
+    SKIFF_TRY(CheckMachineTime("server's time", time.now));
+    SKIFF_TRY(CheckMachineTime("watermark floor", time.watermark_floor));
+    return time;
+  }
+
   absl::StatusOr<std::optional<Record>> Read(const MachineKeys& keys, int64_t machine_id) {
     SKIFF_ASSIGN(const std::optional<KeyValue> stored, kv_.Get(keys.Record(machine_id)));
     if (!stored) return std::nullopt;
@@ -240,9 +247,9 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
                      : Search(keys, queue, IdCount(claim), cutoff));
     if (!record) return std::nullopt;
 
-    SKIFF_ASSIGN(const Timestamp now, ServerTime());
+    SKIFF_ASSIGN(const TimeResponse time, Time());
     MachineLease lease = record->lease;
-    Assign(lease, claim.instance, claim.reserved_until, now);
+    Assign(lease, claim.instance, claim.reserved_until, time);
     SKIFF_ASSIGN(std::optional<MachineLease> written, Swap(keys, &*record, std::move(lease)));
     if (!written) return LostRace();
     return written;
@@ -286,9 +293,9 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
     if (!record || record->lease.version != lease.version || !HasOwner(record->lease)) {
       return std::nullopt;
     }
-    SKIFF_ASSIGN(const Timestamp now, ServerTime());
+    SKIFF_ASSIGN(const TimeResponse time, Time());
     MachineLease changed = record->lease;
-    if (!change(changed, now)) return std::nullopt;
+    if (!change(changed, time)) return std::nullopt;
     return Swap(keys, &*record, std::move(changed));
   }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <random>
 #include <utility>
+#include <vector>
 
 #include "lease/waiting.h"
 #include "store/status_macros.h"
@@ -17,6 +18,9 @@ using std::chrono::milliseconds;
 
 // A reservation cannot be taken back after a crash, so a slip of the unit would spoil an id.
 constexpr std::chrono::hours kLongestReservation{24};
+
+constexpr std::chrono::minutes kLongestUsualWait{1};
+constexpr size_t kMostPassedOver = 16;
 
 // Containers often share a host name and a process id.
 std::string UniqueInstanceName() {
@@ -52,14 +56,31 @@ absl::StatusOr<std::unique_ptr<RenewingGuard>> RenewingGuard::Acquire(
   if (options.stable && options.instance.empty()) {
     return absl::InvalidArgumentError("a stable instance needs a name");
   }
-  const InstanceId instance{options.instance.empty() ? UniqueInstanceName() : options.instance,
-                            options.stable};
-  std::unique_ptr<MachineLeaseStore> store = NewMachineLeaseStore(kv);
-  SKIFF_ASSIGN(const MachineLease lease,
-               MachineLeaseManager(*store).Acquire(
-                   name_space, instance, options.machine_bits, options.safe_guard,
-                   ClockOf(options).WallTime() + options.reservation));
-  return std::make_unique<RenewingGuard>(std::move(store), lease, options);
+  const auto acquire = [&]() -> absl::StatusOr<std::unique_ptr<RenewingGuard>> {
+    const InstanceId instance{options.instance.empty() ? UniqueInstanceName() : options.instance,
+                              options.stable};
+    std::unique_ptr<MachineLeaseStore> store = NewMachineLeaseStore(kv);
+    SKIFF_ASSIGN(const MachineLease lease,
+                 MachineLeaseManager(*store).Acquire(
+                     name_space, instance, options.machine_bits, options.safe_guard,
+                     ClockOf(options).WallTime() + options.reservation));
+    return std::make_unique<RenewingGuard>(std::move(store), lease, options);
+  };
+  const auto is_spoilt = [&](const RenewingGuard& guard) {
+    return guard.window().value_or(Window()).watermark >
+           ClockOf(options).WallTime() + options.reservation + kLongestUsualWait;
+  };
+
+  // A holder whose clock ran far ahead has left an id that would keep us waiting. While we hold
+  // that one, another name gets another id.
+  SKIFF_ASSIGN(std::unique_ptr<RenewingGuard> guard, acquire());
+  std::vector<std::unique_ptr<RenewingGuard>> spoilt;
+  while (options.instance.empty() && spoilt.size() < kMostPassedOver && is_spoilt(*guard)) {
+    absl::StatusOr<std::unique_ptr<RenewingGuard>> other = acquire();
+    if (!other.ok()) break;
+    spoilt.push_back(std::exchange(guard, *std::move(other)));
+  }
+  return guard;
 }
 
 RenewingGuard::RenewingGuard(std::unique_ptr<MachineLeaseStore> store, const MachineLease& lease,
@@ -71,17 +92,12 @@ RenewingGuard::RenewingGuard(std::unique_ptr<MachineLeaseStore> store, const Mac
       reservation_(options.reservation),
       interval_(std::max(milliseconds(1), std::min(reservation_, options.safe_guard) / 3)),
       lease_(lease),
-      latest_time_(clock_.WallTime()),
       renewer_(&RenewingGuard::KeepRenewing, this, clock_.Now()) {}
 
-RenewingGuard::~RenewingGuard() {
-  mutex_.lock();
-  const Timestamp now = std::max(latest_time_, clock_.WallTime());
-  mutex_.unlock();
-  Release(now).IgnoreError();
-}
+RenewingGuard::~RenewingGuard() { GiveBack(std::nullopt).IgnoreError(); }
 
 absl::StatusOr<MachineIdGuard::Window> RenewingGuard::window() const {
+  SKIFF_TRY(CheckProcess());
   const MutexLock lock(mutex_);
   SKIFF_TRY(status_);
   return Window{lease_.watermark, lease_.reserved_until};
@@ -131,7 +147,6 @@ void RenewingGuard::KeepRenewing(Clock::Instant last_try) {
         Update([&](const MachineLease& lease) { return store_->Renew(lease, now + reservation_); });
 
     const MutexLock lock(mutex_);
-    latest_time_ = std::max(latest_time_, now);
     failure_ = renewed.status();
     in_a_hurry_ = false;
     if (renewed.ok() && !*renewed) status_.Update(Lost());
@@ -139,19 +154,22 @@ void RenewingGuard::KeepRenewing(Clock::Instant last_try) {
   ended_.request_stop();
 }
 
-absl::Status RenewingGuard::Release(Timestamp last_used) {
+absl::Status RenewingGuard::GiveBack(std::optional<Timestamp> last_used) {
+  SKIFF_TRY(CheckProcess());
   {
     const MutexLock lock(mutex_);
-    if (absl::IsCancelled(status_)) return absl::OkStatus();
-    SKIFF_TRY(status_);
-    status_ = absl::CancelledError("the machine id was released");
-    last_used = std::clamp(last_used, Timestamp(), lease_.reserved_until);
+    if (released_) return absl::OkStatus();
+    status_.Update(absl::CancelledError("the machine id was released"));
+    if (!absl::IsCancelled(status_)) return status_;
+    if (last_used) last_used = std::clamp(*last_used, Timestamp(), lease_.reserved_until);
     changed_.NotifyAll();
   }
   ended_.request_stop();
   SKIFF_ASSIGN(const std::optional<MachineLease> released, Update([&](const MachineLease& lease) {
                  return store_->Release(lease, last_used);
                }));
+  const MutexLock lock(mutex_);
+  released_ = true;
   return released ? absl::OkStatus() : Lost();
 }
 

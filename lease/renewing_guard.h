@@ -6,6 +6,7 @@
 #include <memory>
 #include <thread>
 
+#include "lease/fork_check.h"
 #include "store/mutex.h"
 
 namespace skiff {
@@ -24,13 +25,16 @@ class RenewingGuard final : public MachineIdGuard {
   const std::string& instance() const override { return instance_; }
   absl::StatusOr<Window> window() const override;
   std::stop_token ended() const override { return ended_.get_token(); }
-  absl::Status Release(Timestamp last_used) override;
+  absl::Status Release(Timestamp last_used) override { return GiveBack(last_used); }
 
+  absl::Status CheckProcess() const { return fork_.status(); }
   const Clock& clock() const { return clock_; }
   // For when the clock has passed the reservation. Gives the failure of the last renewal, if any.
   absl::Status RenewSoon();
 
  private:
+  // Without `last_used`, the reservation stands.
+  absl::Status GiveBack(std::optional<Timestamp> last_used);
   absl::Status Lost() const;
   void KeepRenewing(Clock::Instant last_try);
   // False if the guard has ended.
@@ -45,6 +49,7 @@ class RenewingGuard final : public MachineIdGuard {
   const std::string instance_;
   const std::chrono::milliseconds reservation_;
   const std::chrono::milliseconds interval_;
+  const ForkCheck fork_;
   std::stop_source ended_;
 
   Mutex update_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);  // Held across calls to the store.
@@ -54,7 +59,7 @@ class RenewingGuard final : public MachineIdGuard {
   absl::Status status_ ABSL_GUARDED_BY(mutex_);
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   bool in_a_hurry_ ABSL_GUARDED_BY(mutex_) = false;
-  Timestamp latest_time_ ABSL_GUARDED_BY(mutex_);  // The wall clock may have been here before.
+  bool released_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::jthread renewer_;
 };

@@ -71,6 +71,7 @@ class Generator final : public Snowflake {
   }
 
   absl::StatusOr<Attempt> Try() {
+    SKIFF_TRY(guard_->CheckProcess());  // In a child, the mutex may be held for ever.
     const MutexLock lock(mutex_);
     SKIFF_ASSIGN(const MachineIdGuard::Window window, guard_->window());
     const Timestamp now = guard_->clock().WallTime();

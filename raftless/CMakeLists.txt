@@ -24,6 +24,7 @@ skiff_library(skiff_raftless
   meter.cc
   node_stats.cc
   pipeline.cc
+  restore.cc
   retention.cc
   server_time.cc
   watches.cc

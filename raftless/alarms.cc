@@ -14,6 +14,7 @@ namespace skiff {
 namespace {
 
 constexpr char kAlarmPrefix[] = "alarm/";
+constexpr int64_t kMostWantedBytes = 2 << 20;
 
 std::string RecordName(Alarm alarm) {
   std::string name = kAlarmPrefix;
@@ -57,8 +58,8 @@ absl::StatusOr<std::set<Alarm>> Alarms::Load(const Store& store) {
   return alarms;
 }
 
-Alarms::Alarms(Pipeline& pipeline, const Store& store, const Lessor& lessor,
-               const NodeOptions& options, std::set<Alarm> stored)
+Alarms::Alarms(Pipeline& pipeline, Store& store, const Lessor& lessor, const NodeOptions& options,
+               std::set<Alarm> stored)
     : pipeline_(pipeline),
       store_(store),
       lessor_(lessor),
@@ -70,13 +71,14 @@ int64_t Alarms::UsedBytes(const StoreState& state) const {
 }
 
 bool Alarms::Fits(const StoreState& state, int64_t growth_bytes) const {
-  return !has_quota() || UsedBytes(state) + growth_bytes < options_.quota_bytes;
+  if (has_quota() && UsedBytes(state) + growth_bytes >= options_.quota_bytes) return false;
+  return store_.HasRoomFor(growth_bytes);
 }
 
-bool Alarms::IsOverQuota(const StoreState& state) {
+bool Alarms::IsFull(const StoreState& state) {
   if (wanted_bytes_ && Fits(state, *wanted_bytes_)) {
     wanted_bytes_.reset();
-    Log(options_, LogLevel::kInfo, "there is room within the quota again");
+    Log(options_, LogLevel::kInfo, "there is room again");
   }
   return wanted_bytes_.has_value();
 }
@@ -89,17 +91,20 @@ absl::Status Alarms::Check(const Batch& batch, int64_t growth_bytes) {
   const MutexLock lock(mutex_);
   if (IsStored(Alarm::Type::kCorrupt)) return MakeError(Error::kCorrupt);
   if (growth_bytes == 0) return absl::OkStatus();
-  if (IsStored(Alarm::Type::kNoSpace) || IsOverQuota(batch.state())) {
+  if (IsStored(Alarm::Type::kNoSpace) || IsFull(batch.state())) {
     return MakeError(Error::kNoSpace);
   }
   if (Fits(batch.state(), growth_bytes)) return absl::OkStatus();
 
   // A request that could never fit must not shut out the rest for good.
-  const int64_t wanted_bytes = std::min(growth_bytes, options_.quota_bytes / 2);
+  const int64_t wanted_bytes =
+      std::min(growth_bytes, has_quota() ? options_.quota_bytes / 2 : kMostWantedBytes);
   if (!Fits(batch.state(), wanted_bytes)) {
     wanted_bytes_ = wanted_bytes;
     Log(options_, LogLevel::kWarning,
-        "the quota is used up; puts and grants are refused until keys are deleted and compacted");
+        std::string(store_.HasRoomFor(wanted_bytes) ? "the quota is used up"
+                                                    : "the disk is nearly full") +
+            "; puts and grants are refused until keys are deleted and compacted");
   }
   return MakeError(Error::kNoSpace);
 }
@@ -107,7 +112,9 @@ absl::Status Alarms::Check(const Batch& batch, int64_t growth_bytes) {
 std::vector<Alarm> Alarms::Active(uint64_t self) {
   const MutexLock lock(mutex_);
   std::set<Alarm> alarms = stored_;
-  if (IsOverQuota(store_.view()->state)) alarms.insert({self, Alarm::Type::kNoSpace});
+  const bool ran_out = !store_.is_writable() && store_.failure().ok();
+  if (IsFull(store_.view()->state) || ran_out || !store_.HasRoomFor(0))
+    alarms.insert({self, Alarm::Type::kNoSpace});
   return {alarms.begin(), alarms.end()};
 }
 
@@ -154,9 +161,9 @@ void Alarms::Clear(const Caller& caller, uint64_t self, Alarm alarm, Done<Listin
         SKIFF_ASSIGN(const auto record, batch.reader().FindRecord(RecordName(alarm)));
         if (record) batch.DeleteRecord(RecordName(alarm));
         const MutexLock lock(mutex_);
-        const bool is_quotas = alarm == Alarm{self, Alarm::Type::kNoSpace} && wanted_bytes_;
-        if (is_quotas) wanted_bytes_.reset();
-        if (!record && !is_quotas) return Listing{batch.revision()};
+        const bool is_own = alarm == Alarm{self, Alarm::Type::kNoSpace} && wanted_bytes_;
+        if (is_own) wanted_bytes_.reset();
+        if (!record && !is_own) return Listing{batch.revision()};
         return Listing{batch.revision(), {alarm}};
       },
       [this, alarm, done = std::move(done)](absl::StatusOr<Listing> cleared) mutable {

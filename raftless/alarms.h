@@ -33,8 +33,8 @@ inline int64_t GrowthBytes(const DeleteRequest&) { return 0; }
 inline constexpr int64_t kLeaseGrowthBytes = 64;
 
 // The conditions under which writes are refused. An operator's alarm is stored, and stands until an
-// operator clears it. The quota's is not: it stands for as long as the request that raised it would
-// not fit. Any thread may call.
+// operator clears it. The one for want of space, in the quota or on the disk, is not: it stands for
+// as long as the request that raised it would not fit. Any thread may call.
 class Alarms {
  public:
   struct Listing {
@@ -44,13 +44,13 @@ class Alarms {
 
   static absl::StatusOr<std::set<Alarm>> Load(const Store& store);
 
-  Alarms(Pipeline& pipeline, const Store& store, const Lessor& lessor, const NodeOptions& options,
+  Alarms(Pipeline& pipeline, Store& store, const Lessor& lessor, const NodeOptions& options,
          std::set<Alarm> stored);
 
   // Every write that a client asks for calls this first. Fails with kCorrupt or kNoSpace.
   absl::Status Check(const Batch& batch, int64_t growth_bytes);
 
-  // `self` is the member that the quota's alarm is listed under. kNone lists every type.
+  // `self` is the member that a want of space is listed under. kNone lists every type.
   void List(const Caller& caller, uint64_t self, Alarm::Type type, Done<Listing> done);
   // These give the alarm, unless there was none to raise or clear.
   void Raise(const Caller& caller, Alarm alarm, Done<Listing> done);
@@ -63,17 +63,17 @@ class Alarms {
 
  private:
   bool Fits(const StoreState& state, int64_t growth_bytes) const;
-  bool IsOverQuota(const StoreState& state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsFull(const StoreState& state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsStored(Alarm::Type type) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Pipeline& pipeline_;
-  const Store& store_;
+  Store& store_;
   const Lessor& lessor_;
   const NodeOptions& options_;
 
   Mutex mutex_;
   std::set<Alarm> stored_ ABSL_GUARDED_BY(mutex_);
-  // While the quota's alarm stands, the room that would clear it.
+  // While space is wanting, the room that would clear it.
   std::optional<int64_t> wanted_bytes_ ABSL_GUARDED_BY(mutex_);
 };
 

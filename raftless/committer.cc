@@ -35,6 +35,12 @@ void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {
   submitted_.NotifyOne();
 }
 
+void Committer::RecoverSoon() {
+  const MutexLock lock(mutex_);
+  wants_recovery_ = true;
+  submitted_.NotifyOne();
+}
+
 void Committer::Stop() {
   {
     const MutexLock lock(mutex_);
@@ -54,12 +60,25 @@ Committer::Stats Committer::stats() const {
 void Committer::Work() {
   NameThisThread("skiff-commit");
   Queue jobs;
-  while (Collect(jobs)) CommitSome(jobs);
+  while (Collect(jobs)) {
+    if (wants_recovery_ && wants_recovery_.exchange(false)) Recover();
+    if (!jobs.empty()) CommitSome(jobs);
+  }
+}
+
+void Committer::Recover() {
+  if (store_.is_writable()) return;
+  if (!std::exchange(failing_, true)) {
+    Log(options_, LogLevel::kError, "the disk is full; only reads and keep-alives are served");
+  }
+  store_.Recover();
+  failing_ = !store_.is_writable();
+  if (!failing_) Log(options_, LogLevel::kInfo, "the disk can be written to again");
 }
 
 bool Committer::Collect(Queue& jobs) {
   const MutexLock lock(mutex_);
-  while (jobs.empty() && normal_.empty() && urgent_.empty()) {
+  while (jobs.empty() && normal_.empty() && urgent_.empty() && !wants_recovery_) {
     if (stopped_) return false;
     submitted_.Wait(mutex_);
   }

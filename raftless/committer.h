@@ -47,6 +47,9 @@ class Committer {
   // with kStopped.
   void Submit(JobPtr<Batch> job, Urgency urgency = Urgency::kNormal);
 
+  // Has the store take a step towards writing again, between two batches.
+  void RecoverSoon();
+
   // Waits for the jobs submitted so far.
   void Stop();
 
@@ -61,6 +64,7 @@ class Committer {
   bool Collect(Queue& jobs);
   // Commits as many jobs from the front as make one batch.
   void CommitSome(Queue& jobs);
+  void Recover();
   absl::Status Run(Job<Batch>& job, Batch& batch);
 
   Store& store_;
@@ -78,6 +82,7 @@ class Committer {
   CondVar submitted_;
   Queue normal_ ABSL_GUARDED_BY(mutex_);
   Queue urgent_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<bool> wants_recovery_ = false;  // Set under the mutex.
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };

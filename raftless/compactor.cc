@@ -12,8 +12,21 @@ namespace {
 
 // Less than this is not worth rewriting any file for.
 constexpr int64_t kMinReclaimBytes = 256 << 10;
+constexpr int64_t kShortOfRoomBytes = 4 << 20;
 
 }  // namespace
+
+Compactor::Compactor(Pipeline& pipeline, Alarms& alarms, Store& store, const NodeOptions& options,
+                     Clock::Instant now)
+    : pipeline_(pipeline),
+      alarms_(alarms),
+      store_(store),
+      options_(options),
+      retention_(options, now),
+      // What an earlier run left to reclaim is not recorded, but no live data takes three times its
+      // size.
+      dead_bytes_(std::max<int64_t>(
+          store.database()->stats().table_bytes - 3 * store.view()->state.log_bytes, 0)) {}
 
 void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revision> done) {
   pipeline_.Write(
@@ -55,14 +68,19 @@ void Compactor::Rewrite(Done<Nothing> done) {
       waiting.swap(defragmenting_);
       dead_bytes_ = unflushed_bytes_ = 0;
     }
-    const absl::Status status = store_.database().Rewrite();
+    const absl::Status status = store_.database()->Rewrite();
     for (Done<Nothing>& waiter : waiting) status.ok() ? waiter(Nothing()) : waiter(status);
   });
 }
 
 void Compactor::Tick(Clock::Instant now) {
   const StoreState state = store_.view()->state;
-  if (!IsSwept(state)) StartSweep(nullptr);
+  if (!IsSwept(state)) {
+    StartSweep(nullptr);
+  } else {
+    const MutexLock lock(mutex_);
+    if (!sweeping_) MaybeReclaimSpace(state.log_bytes);
+  }
 
   const std::optional<Revision> floor = retention_.Poll(now, state.revision);
   if (!floor || *floor <= state.compacted) return;
@@ -113,23 +131,26 @@ void Compactor::OnStep(const absl::StatusOr<Step>& step) {
 }
 
 void Compactor::MaybeReclaimSpace(int64_t kept_bytes) {
-  if (rewriter_.backlog() > 0) return;
+  if (rewriter_.backlog() > 0 || dead_bytes_ < kMinReclaimBytes || !store_.is_writable()) return;
   // RocksDB drops dead entries only as new writes push it to, and there may be none. A rewrite
   // costs what is kept, so waiting until a third is dead keeps its cost in proportion to what was
-  // removed.
-  if (dead_bytes_ >= std::max(kMinReclaimBytes, kept_bytes / 2)) {
-    dead_bytes_ = unflushed_bytes_ = 0;
-    // If the disk is at fault, the next write reports it.
-    rewriter_.Post([this] { store_.database().Rewrite().IgnoreError(); });
+  // removed. A disk that is nearly full cannot wait.
+  if (dead_bytes_ >= kept_bytes / 2 || !store_.HasRoomFor(kShortOfRoomBytes)) {
+    unflushed_bytes_ = 0;
+    rewriter_.Post([this, dead_bytes = std::exchange(dead_bytes_, 0)] {
+      if (store_.database()->Rewrite().ok()) return;
+      const MutexLock lock(mutex_);
+      dead_bytes_ += dead_bytes;  // Another is tried once the store can be written to.
+    });
   } else if (unflushed_bytes_ >= kMinReclaimBytes) {
     // Listings step over the sweep's deletions for as long as those stay in memory.
     unflushed_bytes_ = 0;
-    rewriter_.Post([this] { store_.database().StartFlush(); });
+    rewriter_.Post([this] { store_.database()->StartFlush(); });
   }
 }
 
 void Compactor::Close() {
-  store_.database().StopRewriting();
+  store_.database()->StopRewriting();
   rewriter_.Stop();
 }
 

@@ -19,12 +19,7 @@ namespace skiff {
 class Compactor {
  public:
   Compactor(Pipeline& pipeline, Alarms& alarms, Store& store, const NodeOptions& options,
-            Clock::Instant now)
-      : pipeline_(pipeline),
-        alarms_(alarms),
-        store_(store),
-        options_(options),
-        retention_(options, now) {}
+            Clock::Instant now);
 
   // Gives the newest revision.
   void Compact(const Caller& caller, CompactRequest request, Done<Revision> done);
@@ -63,8 +58,8 @@ class Compactor {
   bool sweeping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<Done<Revision>> waiting_ ABSL_GUARDED_BY(mutex_);
   std::vector<Done<Nothing>> defragmenting_
-      ABSL_GUARDED_BY(mutex_);                      // They share the next rewrite.
-  int64_t dead_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the files were last rewritten.
+      ABSL_GUARDED_BY(mutex_);                  // They share the next rewrite.
+  int64_t dead_bytes_ ABSL_GUARDED_BY(mutex_);  // Swept since the files were last rewritten.
   int64_t unflushed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the last flush or rewrite.
 
   Workers rewriter_{"skiff-rewrite", 1};

@@ -65,7 +65,7 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   SKIFF_ASSIGN(parts->store, Store::Open(directory, {.cache_bytes = options.cache_bytes,
                                                      .sync = !options.unsafe_no_sync,
                                                      .env = env}));
-  SKIFF_ASSIGN(parts->time_ceiling, ServerTime::LoadCeiling(*parts->store));
+  SKIFF_ASSIGN(parts->time, ServerTime::Load(*parts->store));
   SKIFF_ASSIGN(parts->alarms, Alarms::Load(*parts->store));
   SKIFF_ASSIGN(parts->auth_state, Gate::LoadState(*parts->store));
   SKIFF_ASSIGN(parts->timekeeper, LeaseTimekeeper::Recover(*parts->store, parts->lease_clock));
@@ -84,13 +84,14 @@ Engine::Engine(std::unique_ptr<Parts> parts)
       leases_(pipeline_, alarms_, *parts_->timekeeper, running_clock(), ticker_, options()),
       compactor_(pipeline_, alarms_, store(), options(), parts_->clock.Now()),
       maintenance_(pipeline_, alarms_, store()),
-      time_(pipeline_, parts_->clock, parts_->time_ceiling),
+      time_(pipeline_, parts_->clock, parts_->time),
       progress_reported_(parts_->clock.Now()) {
   ticker_.Start([this] { return Tick(); });
 }
 
 Clock::Duration Engine::Tick() {
   meter().Tick();
+  if (store().Tend()) pipeline_.committer().RecoverSoon();
   parts_->timekeeper->Tick(pipeline_);
   const Clock::Instant now = parts_->clock.Now();
   compactor_.Tick(now);
@@ -114,6 +115,8 @@ void Engine::Close() {
     Log(options(), LogLevel::kWarning,
         absl::StrCat("leases may last longer after this stop: ", saved.message()));
   }
+  // Otherwise the next start would have to, from the write-ahead log.
+  if (store().is_writable() && store().HasRoomFor(0)) store().database()->Flush().IgnoreError();
   parts_->store.reset();
 }
 

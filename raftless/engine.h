@@ -69,7 +69,7 @@ class Engine {
     std::unique_ptr<Tokens> tokens;
     std::unique_ptr<Store> store;
     std::unique_ptr<LeaseTimekeeper> timekeeper;
-    Timestamp time_ceiling;
+    ServerTime::Saved time;
     std::set<Alarm> alarms;
     AuthState auth_state;
   };

@@ -45,7 +45,7 @@ void Maintenance::Hash(const Caller& caller, Revision at, Done<HistoryHash> done
 
 NodeStatus Maintenance::StatusAt(const StoreState& state, uint64_t self) {
   const int64_t used_bytes = alarms_.UsedBytes(state);
-  int64_t size_bytes = store_.database().size_bytes();
+  int64_t size_bytes = store_.database()->size_bytes();
   // Alerts compare this with the quota, so compression must not hide what counts against it.
   if (alarms_.has_quota()) size_bytes = std::max(size_bytes, used_bytes);
   return {state.revision, size_bytes, std::min(size_bytes, used_bytes), alarms_.Active(self)};

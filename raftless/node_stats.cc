@@ -1,18 +1,6 @@
 #include "raftless/node_stats.h"
 
-#include <filesystem>
-#include <system_error>
-
 namespace skiff {
-namespace {
-
-int64_t FreeBytes(const std::filesystem::path& path) {
-  std::error_code error;
-  const std::filesystem::space_info space = std::filesystem::space(path, error);
-  return error ? 0 : static_cast<int64_t>(space.available);
-}
-
-}  // namespace
 
 NodeStats NodeStats::Of(Engine& engine) {
   Store& store = engine.store();
@@ -27,8 +15,8 @@ NodeStats NodeStats::Of(Engine& engine) {
       .status = engine.maintenance().StatusAt(state, /*self=*/0),
       .state = state,
       .store = store.stats(),
-      .database = store.database().stats(),
-      .disk_free_bytes = FreeBytes(store.directory().database_path()),
+      .database = store.database()->stats(),
+      .disk_free_bytes = store.free_bytes(),
       .committer = committer,
       .watches = store.feed()->stats(),
       .leases = engine.leases().stats(),

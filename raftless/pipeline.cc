@@ -1,4 +1,5 @@
 #include "raftless/pipeline.h"
+#include "raftless/log.h"
 
 #include <skiff/error.h>
 
@@ -19,6 +20,7 @@ Pipeline::Pipeline(Store& store, Gate& gate, Meter& meter, const NodeOptions& op
     : store_(store),
       gate_(gate),
       meter_(meter),
+      options_(options),
       committer_(store, meter.memory(), options),
       scanners_("skiff-scan", std::min(options.admission.scans.capacity, kMaxScanThreads)),
       readers_("skiff-read", 2) {}
@@ -52,6 +54,9 @@ void Pipeline::RunRead(const Caller& caller, Demand demand, JobPtr<Reader> job) 
     const std::shared_ptr<const View> view = store_.view();
     Reader reader = view->reader(is_scan ? Allowance() : kSmallRead);
     status = job->Run(reader);
+  }
+  if (absl::IsDataLoss(status) && !damage_logged_.exchange(true)) {
+    Log(options_, LogLevel::kError, std::string(status.message()));
   }
   if (!is_scan) {
     job->permit.Release();

@@ -54,7 +54,7 @@ class Pipeline {
   // Fails the requests that have not started with kStopped, and waits for the rest.
   void Close();
 
-  const Committer& committer() const { return committer_; }
+  Committer& committer() { return committer_; }
 
  private:
   void AdmitRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
@@ -64,7 +64,9 @@ class Pipeline {
   Store& store_;
   Gate& gate_;
   Meter& meter_;
+  const NodeOptions& options_;
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> damage_logged_ = false;
   Committer committer_;
   Workers scanners_;
   Workers readers_;  // For the small reads that had to wait.

@@ -12,28 +12,41 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr char kCeilingRecord[] = "time-ceiling";
+constexpr char kFloorRecord[] = "watermark-floor";
 
-// One write buys this much time. It is also how far ahead a crash can put the next start.
+// One write buys this much time. It is also how long time may stand still after a crash.
 constexpr milliseconds kHeadroom{1000};
 
 }  // namespace
 
-absl::StatusOr<Timestamp> ServerTime::LoadCeiling(const Store& store) {
+absl::StatusOr<ServerTime::Saved> ServerTime::Load(const Store& store) {
   const std::shared_ptr<const View> view = store.view();
   Reader reader = view->reader();
   SKIFF_ASSIGN(const int64_t ceiling, LoadNumber(reader, kCeilingRecord));
-  return Timestamp(milliseconds(ceiling));
+  SKIFF_ASSIGN(const int64_t floor, LoadNumber(reader, kFloorRecord));
+  return Saved{Timestamp(milliseconds(ceiling)), Timestamp(milliseconds(floor))};
 }
 
-ServerTime::ServerTime(Pipeline& pipeline, const Clock& clock, Timestamp ceiling)
+absl::Status ServerTime::RaiseWatermarkFloor(Batch& batch, Timestamp floor) {
+  Reader reader = batch.reader();
+  SKIFF_ASSIGN(const int64_t before, LoadNumber(reader, kFloorRecord));
+  SaveNumber(batch, kFloorRecord, std::max<int64_t>(before, floor.time_since_epoch().count()));
+  return absl::OkStatus();
+}
+
+ServerTime::ServerTime(Pipeline& pipeline, const Clock& clock, const Saved& saved)
     : pipeline_(pipeline),
       clock_(clock),
       started_(clock.Now()),
-      time_at_start_(std::max(clock.WallTime(), ceiling)),
-      ceiling_(ceiling) {}
+      // Running on from the ceiling itself would gain time with every crash.
+      time_at_start_(std::max(clock.WallTime(), saved.ceiling - kHeadroom)),
+      earliest_(saved.ceiling),
+      watermark_floor_(saved.watermark_floor),
+      ceiling_(saved.ceiling) {}
 
 Timestamp ServerTime::Now() const {
-  return time_at_start_ + std::chrono::floor<milliseconds>(clock_.Now() - started_);
+  return std::max(earliest_,
+                  time_at_start_ + std::chrono::floor<milliseconds>(clock_.Now() - started_));
 }
 
 void ServerTime::Tell(const Caller& caller, Done<TimeResponse> done) {
@@ -41,7 +54,9 @@ void ServerTime::Tell(const Caller& caller, Done<TimeResponse> done) {
   if (now <= ceiling_.load()) {
     return pipeline_.Read(
         pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
-        [now](Reader&) -> absl::StatusOr<TimeResponse> { return TimeResponse{now}; },
+        [this, now](Reader&) -> absl::StatusOr<TimeResponse> {
+          return TimeResponse{now, watermark_floor_};
+        },
         std::move(done));
   }
   pipeline_.Write(
@@ -55,7 +70,7 @@ void ServerTime::Tell(const Caller& caller, Done<TimeResponse> done) {
       [this, done = std::move(done)](const absl::StatusOr<Timestamp>& ceiling) mutable {
         if (!ceiling.ok()) return done(ceiling.status());
         ceiling_ = *ceiling;
-        done(TimeResponse{*ceiling - kHeadroom});
+        done(TimeResponse{*ceiling - kHeadroom, watermark_floor_});
       });
 }
 

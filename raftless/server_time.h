@@ -16,9 +16,16 @@ namespace skiff {
 // that ceiling or later. The ceiling is raised on demand, so an idle node writes nothing.
 class ServerTime {
  public:
-  static absl::StatusOr<Timestamp> LoadCeiling(const Store& store);
+  struct Saved {
+    Timestamp ceiling;
+    Timestamp watermark_floor;
+  };
 
-  ServerTime(Pipeline& pipeline, const Clock& clock, Timestamp ceiling);
+  static absl::StatusOr<Saved> Load(const Store& store);
+  // For a store that is being restored.
+  static absl::Status RaiseWatermarkFloor(Batch& batch, Timestamp floor);
+
+  ServerTime(Pipeline& pipeline, const Clock& clock, const Saved& saved);
 
   // Any thread may call.
   void Tell(const Caller& caller, Done<TimeResponse> done);
@@ -33,6 +40,8 @@ class ServerTime {
   const Clock& clock_;
   const Clock::Instant started_;
   const Timestamp time_at_start_;
+  const Timestamp earliest_;
+  const Timestamp watermark_floor_;
   std::atomic<Timestamp> ceiling_;
 };
 

@@ -17,15 +17,21 @@ skiff_library(skiff_store
   data_directory.cc
   directory_contents.cc
   database.cc
+  database_damage.cc
+  disk_space.cc
   etcd_record.cc
   format.cc
+  import.cc
+  log_tail.cc
   private_threads.cc
   range.cc
   reader.cc
   rocksdb_options.cc
+  salvage.cc
   store.cc
   sweep.cc
   txn.cc
+  verify.cc
   watch_feed.cc
   watch_outbox.cc
   watch_replay.cc

@@ -52,8 +52,23 @@ void Batch::Delete(std::string key, const Version& replaced) {
   Record(std::move(key), "", {.position = NextPosition()}, replaced);
 }
 
+absl::Status Batch::Import(std::string_view key, const Version& version) {
+  SKIFF_ASSIGN(std::optional<Version> replaced, reader().FindNewest(key));
+  if (replaced && replaced->is_deletion()) replaced.reset();
+  state_.live_keys += (version.is_deletion() ? 0 : 1) - (replaced ? 1 : 0);
+  state_.revision = std::max(state_.revision, version.position.revision);
+  Record(std::string(key), std::string(*version.value), version, replaced);
+  return absl::OkStatus();
+}
+
+void Batch::Advance(Revision revision) {
+  state_.revision = std::max(state_.revision, revision);
+  SaveState();
+}
+
 void Batch::Record(std::string key, std::string value, Version version,
                    const std::optional<Version>& replaced) {
+  version.value.reset();
   LogRecord record{key, version};
   record.version.value = value;
   LeaseId old_lease;

@@ -47,6 +47,12 @@ class Batch {
            const std::optional<Version>& replaced);
   void Delete(std::string key, const Version& replaced);
 
+  // For filling a new store: adds a change as it was made in another. It must have its value, and
+  // come after the key's other changes.
+  absl::Status Import(std::string_view key, const Version& version);
+  // Raises the revision to at least this.
+  void Advance(Revision revision);
+
   // Fails with kLeaseExists if the id is taken.
   absl::Status GrantLease(const LeaseRecord& lease);
   // Rewrites the record of a lease that exists.

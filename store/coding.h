@@ -16,6 +16,13 @@ inline void PutFixed64(std::string& out, uint64_t number) {
   out.append(bytes, sizeof bytes);
 }
 
+// At most eight bytes, the least significant first, as RocksDB and bbolt write their numbers.
+inline uint64_t LittleEndian(std::string_view bytes) {
+  uint64_t number = 0;
+  for (size_t i = bytes.size(); i-- > 0;) number = number << 8 | static_cast<uint8_t>(bytes[i]);
+  return number;
+}
+
 // Seven bits to a byte, least significant first. A negative number takes ten bytes.
 inline void PutVarint(std::string& out, uint64_t number) {
   for (; number >= 0x80; number >>= 7) out.push_back(static_cast<char>(number | 0x80));

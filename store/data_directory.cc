@@ -46,21 +46,41 @@ DataDirectory::~DataDirectory() {
   if (lock_fd_ >= 0) close(lock_fd_);
 }
 
-absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(
-    const std::filesystem::path& path, const StoreOptions& options) {
+absl::StatusOr<std::filesystem::path> DataDirectory::Resolve(const std::filesystem::path& path) {
   if (path.empty()) return absl::InvalidArgumentError("the data directory's path is empty");
   std::error_code error;
-  std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
   if (error) return Unusable(path, error.message());
-  if (!absolute.has_filename()) absolute = absolute.parent_path();
+  return absolute.has_filename() ? absolute : absolute.parent_path();
+}
 
-  std::unique_ptr<DataDirectory> directory(new DataDirectory(absolute, options.env));
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Claim(
+    const std::filesystem::path& path, const StoreOptions& options) {
+  SKIFF_ASSIGN(std::filesystem::path absolute, Resolve(path));
+  std::unique_ptr<DataDirectory> directory(new DataDirectory(std::move(absolute), options.env));
   SKIFF_TRY(directory->Create());
   SKIFF_TRY(directory->Lock());
+  return directory;
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(
+    const std::filesystem::path& path, const StoreOptions& options) {
+  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> directory, Claim(path, options));
   SKIFF_TRY(directory->ReadFormat());
   // A directory with other things in it is not ours to close, but the database's folder is.
-  if (std::filesystem::is_empty(absolute, error)) MakePrivate(absolute);
+  std::error_code error;
+  if (std::filesystem::is_empty(directory->path_, error)) MakePrivate(directory->path_);
   MakePrivate(directory->database_path());
+  return directory;
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::OpenExisting(
+    const std::filesystem::path& path, const StoreOptions& options) {
+  SKIFF_ASSIGN(std::filesystem::path absolute, Resolve(path));
+  std::unique_ptr<DataDirectory> directory(new DataDirectory(std::move(absolute), options.env));
+  SKIFF_TRY(directory->Lock());
+  SKIFF_TRY(directory->ReadFormat());
+  if (!directory->formatted_) return Unusable(directory->path_, "it holds no store");
   return directory;
 }
 
@@ -87,6 +107,9 @@ absl::Status DataDirectory::Lock() {
 absl::Status DataDirectory::ReadFormat() {
   const std::filesystem::path file = path_ / kFormatFile;
   if (env_->FileExists(file).IsNotFound()) {
+    if (access((path_ / kImportFolder).c_str(), F_OK) == 0) {
+      return Unusable(path_, "a restore into it did not finish; run that again");
+    }
     // Starting afresh beside etcd's files would look as if every key had been lost.
     if (!HoldsEtcd(path_)) return absl::OkStatus();
     return Unusable(path_, "it holds etcd's data. Give Skiff a directory of its own; " +

@@ -18,7 +18,19 @@ class DataDirectory {
   // Creates the directory if need be. Refuses one that is in use, or in a format we cannot read.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path,
                                                              const StoreOptions& options);
+  // Also refuses one that holds no store, and changes nothing.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> OpenExisting(
+      const std::filesystem::path& path, const StoreOptions& options);
+  // Creates and locks it, whatever it holds.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> Claim(const std::filesystem::path& path,
+                                                              const StoreOptions& options);
   ~DataDirectory();
+
+  // `path` made absolute, without a slash at its end.
+  static absl::StatusOr<std::filesystem::path> Resolve(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+  rocksdb::Env& env() const { return *env_; }
 
   std::filesystem::path database_path() const { return path_ / "db"; }
 
@@ -31,6 +43,8 @@ class DataDirectory {
   absl::Status SetFlag(const std::string& name);
   absl::Status ClearFlag(const std::string& name);
 
+  absl::Status SyncDirectory(const std::filesystem::path& path);
+
  private:
   DataDirectory(std::filesystem::path path, rocksdb::Env* env);
 
@@ -38,7 +52,6 @@ class DataDirectory {
   absl::Status Lock();
   absl::Status ReadFormat();
   absl::Status WriteFile(const std::string& name, const std::string& contents);
-  absl::Status SyncDirectory(const std::filesystem::path& path);
 
   const std::filesystem::path path_;
   rocksdb::Env* const env_;

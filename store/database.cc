@@ -1,9 +1,18 @@
 #include "store/database.h"
 
+#include <absl/strings/match.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/utilities/write_batch_with_index.h>
 
+#include <algorithm>
+#include <array>
+#include <system_error>
+
 #include "store/check.h"
+#include "store/disk_space.h"
+#include "store/mutex.h"
 #include "store/private_threads.h"
 #include "store/rocksdb_options.h"
 #include "store/status_macros.h"
@@ -11,16 +20,45 @@
 namespace skiff {
 namespace {
 
-absl::StatusOr<bool> Found(const rocksdb::Status& status) {
-  if (status.ok()) return true;
-  if (status.IsNotFound()) return false;
-  return FromRocksDb(status);
+#if ROCKSDB_MAJOR >= 10
+using DbPointer = std::unique_ptr<rocksdb::DB>;
+#else
+using DbPointer = rocksdb::DB*;
+#endif
+
+// Sees to the logs, and sets the options that depend on `mode`.
+absl::Status Prepare(const std::filesystem::path& path, Database::Mode mode, uint64_t last_sequence,
+                     rocksdb::DBOptions& options) {
+  using enum Database::Mode;
+  options.create_if_missing = options.create_missing_column_families = mode == kCreate;
+  if (options.env->FileExists(path / "CURRENT").IsNotFound()) {
+    if (mode == kCreate) return absl::OkStatus();
+    return absl::DataLossError("corruption: there is no database in " + path.string());
+  }
+  if (mode == kSalvage) {
+    options.paranoid_checks = false;
+    options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
+    return absl::OkStatus();
+  }
+  if (mode != kInspect) return SettleLogs(*options.env, path, last_sequence);
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
+  return CheckLogs(*options.env, path);
+}
+
+}  // namespace
+
+bool IsOutOfSpace(const absl::Status& status) {
+  // RocksDB has a code for only the first, and drops even that in some places.
+  return absl::IsUnavailable(status) &&
+         std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG}, [&](int error) {
+           return absl::StrContains(status.message(), std::generic_category().message(error));
+         });
 }
 
 // Runs `visit` over the iterator that `open` makes from bounded options.
-template <typename Open>
-absl::Status ScanWith(Open open, std::string_view from, std::string_view to,
-                      Tables::Visitor visit) {
+template <typename Opener>
+absl::Status Database::Scan(Opener open, std::string_view from, std::string_view to,
+                            Tables::Visitor visit) const {
   const rocksdb::Slice upper(to);
   rocksdb::ReadOptions options;
   if (!to.empty()) options.iterate_upper_bound = &upper;
@@ -31,10 +69,14 @@ absl::Status ScanWith(Open open, std::string_view from, std::string_view to,
     SKIFF_ASSIGN(const Then then, visit(key, it->value().ToStringView()));
     if (then == Then::kStop) break;
   }
-  return FromRocksDb(it->status());
+  return Explain(it->status());
 }
 
-}  // namespace
+absl::StatusOr<bool> Database::Found(const rocksdb::Status& status) const {
+  if (status.ok()) return true;
+  if (status.IsNotFound()) return false;
+  return Explain(status);
+}
 
 class Database::SnapshotTables final : public Tables {
  public:
@@ -45,7 +87,7 @@ class Database::SnapshotTables final : public Tables {
   absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override {
     rocksdb::ReadOptions options;
     options.snapshot = snapshot_;
-    return Found(database_.db_->Get(options, database_.family(table), key, &value));
+    return database_.Found(database_.db_->Get(options, database_.family(table), key, &value));
   }
 
   absl::Status Scan(Table table, std::string_view from, std::string_view to,
@@ -54,7 +96,7 @@ class Database::SnapshotTables final : public Tables {
       options.snapshot = snapshot_;
       return database_.db_->NewIterator(options, database_.family(table));
     };
-    return ScanWith(open, from, to, visit);
+    return database_.Scan(open, from, to, visit);
   }
 
  private:
@@ -67,8 +109,8 @@ class Database::IndexedBuffer final : public WriteBuffer {
   explicit IndexedBuffer(const Database& database) : database_(database) {}
 
   absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override {
-    return Found(writes_.GetFromBatchAndDB(database_.db_.get(), rocksdb::ReadOptions(),
-                                           database_.family(table), key, &value));
+    return database_.Found(writes_.GetFromBatchAndDB(database_.db_.get(), rocksdb::ReadOptions(),
+                                                     database_.family(table), key, &value));
   }
 
   absl::Status Scan(Table table, std::string_view from, std::string_view to,
@@ -77,7 +119,7 @@ class Database::IndexedBuffer final : public WriteBuffer {
       rocksdb::ColumnFamilyHandle* family = database_.family(table);
       return writes_.NewIteratorWithBase(family, database_.db_->NewIterator(options, family));
     };
-    return ScanWith(open, from, to, visit);
+    return database_.Scan(open, from, to, visit);
   }
 
   void Put(Table table, std::string_view key, std::string_view value) override {
@@ -109,28 +151,59 @@ class Database::IndexedBuffer final : public WriteBuffer {
   int64_t marked_bytes_ = 0;
 };
 
-absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path,
-                                                         const StoreOptions& options, Mode mode) {
-  std::unique_ptr<Database> database(new Database);
-  database->env_ = WithPrivateThreads(options.env);
-  rocksdb::DBOptions db_options = DatabaseOptions();
-  db_options.env = database->env_.get();
-  db_options.create_if_missing = mode == Mode::kCreate;
-  db_options.create_missing_column_families = mode == Mode::kCreate;
-
-  if (mode == Mode::kOpen && db_options.env->FileExists(path / "CURRENT").IsNotFound()) {
-    return absl::DataLossError("corruption: there is no database in " + path.string());
+class Database::Monitor final : public rocksdb::EventListener {
+ public:
+  void Note(const rocksdb::Status& status) {
+    const MutexLock lock(mutex_);
+    failure_.Update(FromRocksDb(status));
   }
 
+  absl::Status failure() const {
+    const MutexLock lock(mutex_);
+    return failure_;
+  }
+
+  void OnBackgroundError(rocksdb::BackgroundErrorReason, rocksdb::Status* status) override {
+    Note(*status);
+  }
+
+  // RocksDB's own recovery from a failed write can go on with a broken log, and then abort.
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason, rocksdb::Status,
+                            bool* auto_recovery) override {
+    *auto_recovery = false;
+  }
+
+ private:
+  mutable Mutex mutex_;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+};
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path,
+                                                         const StoreOptions& options, Mode mode,
+                                                         uint64_t last_sequence) {
+  std::unique_ptr<Database> database(new Database);
+  database->env_ = WithPrivateThreads(options.env);
+  database->path_ = path;
   database->sync_ = options.sync;
-  rocksdb::DB* db = nullptr;
-  SKIFF_TRY(FromRocksDb(
-      rocksdb::DB::Open(db_options, path, ColumnFamilies(options), &database->families_, &db)));
-  database->db_.reset(db);
+  database->is_read_only_ = mode != Mode::kCreate && mode != Mode::kOpen;
+  const int64_t unit_bytes = VolumeUnitBytes(path.parent_path());
+  rocksdb::DBOptions db_options = DatabaseOptions(options, unit_bytes);
+  db_options.env = database->env_.get();
+  db_options.listeners.push_back(database->monitor_);
+  SKIFF_TRY(Prepare(path, mode, last_sequence, db_options));
+
+  const auto families = ColumnFamilies(options, unit_bytes);
+  DbPointer db{};
+  SKIFF_TRY(database->Explain(
+      database->is_read_only_
+          ? rocksdb::DB::OpenForReadOnly(db_options, path, families, &database->families_, &db)
+          : rocksdb::DB::Open(db_options, path, families, &database->families_, &db)));
+  database->db_ = std::unique_ptr<rocksdb::DB>(std::move(db));
+  database->last_sequence_ = database->db_->GetLatestSequenceNumber();
   return database;
 }
 
-Database::Database() = default;
+Database::Database() : monitor_(std::make_shared<Monitor>()) {}
 
 Database::~Database() {
   if (db_ == nullptr) return;
@@ -152,7 +225,27 @@ std::unique_ptr<WriteBuffer> Database::NewBuffer() const {
 absl::Status Database::Write(WriteBuffer& buffer) {
   rocksdb::WriteOptions options;
   options.sync = sync_;
-  return FromRocksDb(db_->Write(options, static_cast<IndexedBuffer&>(buffer).batch()));
+  const rocksdb::Status status = db_->Write(options, static_cast<IndexedBuffer&>(buffer).batch());
+  if (status.ok()) {
+    last_sequence_ = db_->GetLatestSequenceNumber();
+    return absl::OkStatus();
+  }
+  monitor_->Note(status);
+  return failure();
+}
+
+absl::Status Database::failure() const { return monitor_->failure(); }
+
+void Database::Freeze() {
+  StopRewriting();
+  rocksdb::CancelAllBackgroundWork(db_.get(), /*wait=*/true);
+  db_->DisableFileDeletions().PermitUncheckedError();
+}
+
+absl::Status Database::Flush() {
+  rocksdb::FlushOptions options;
+  options.allow_write_stall = true;
+  return FromRocksDb(db_->Flush(options, families_));
 }
 
 void Database::StartFlush() {

@@ -8,6 +8,7 @@
 namespace skiff {
 
 inline constexpr char kFormatFile[] = "FORMAT";
+inline constexpr char kImportFolder[] = "incomplete";
 
 bool HoldsStore(const std::filesystem::path& directory);
 bool HoldsEtcd(const std::filesystem::path& directory);

@@ -1,10 +1,7 @@
 #include "store/etcd_record.h"
 
-#include <rocksdb/file_checksum.h>
-
-#include <memory>
-
 #include "store/coding.h"
+#include "store/crc32c.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -22,22 +19,6 @@ void PutField(std::string& out, int number, std::string_view bytes) {
   PutVarint(out, number << 3 | 2);
   PutSized(out, bytes);
 }
-
-class Crc32c {
- public:
-  void Add(std::string_view bytes) { generator_->Update(bytes.data(), bytes.size()); }
-
-  uint32_t Finish() {
-    generator_->Finalize();
-    uint32_t sum = 0;
-    for (const char byte : generator_->GetChecksum()) sum = sum << 8 | static_cast<uint8_t>(byte);
-    return sum;
-  }
-
- private:
-  const std::unique_ptr<rocksdb::FileChecksumGenerator> generator_ =
-      rocksdb::GetFileChecksumGenCrc32cFactory()->CreateFileChecksumGenerator({});
-};
 
 }  // namespace
 

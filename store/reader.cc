@@ -56,6 +56,15 @@ absl::StatusOr<std::optional<Version>> Reader::Find(std::string_view key, Revisi
   return found;
 }
 
+absl::StatusOr<std::optional<Version>> Reader::FindNewest(std::string_view key) {
+  std::string bytes;
+  SKIFF_ASSIGN(const bool found, tables_.Get(Table::kKeys, key, bytes));
+  if (!found) return std::nullopt;
+  SKIFF_ASSIGN(Version newest, DecodeVersion(bytes));
+  newest.value.reset();
+  return newest;
+}
+
 absl::StatusOr<std::string> Reader::ValueOf(const Version& version) {
   SKIFF_TRY(Spend(0, version.value_bytes));
   if (version.value) return std::string(*version.value);

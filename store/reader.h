@@ -52,6 +52,8 @@ class Reader {
   absl::Status ForEachKey(const KeyRange& keys, Revision at, VersionVisitor visit);
   // The key's version at `at`, without its value.
   absl::StatusOr<std::optional<Version>> Find(std::string_view key, Revision at);
+  // The same for the present, except that it may be a deletion.
+  absl::StatusOr<std::optional<Version>> FindNewest(std::string_view key);
   absl::StatusOr<std::string> ValueOf(const Version& version);
   absl::StatusOr<KeyValue> Load(std::string_view key, const Version& version);
 

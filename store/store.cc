@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <absl/strings/str_cat.h>
+#include <skiff/error.h>
 
 #include <algorithm>
 #include <chrono>
@@ -12,47 +13,72 @@
 namespace skiff {
 namespace {
 
-absl::StatusOr<StoreState> LoadState(const Database& database) {
-  std::string bytes;
-  SKIFF_ASSIGN(const bool found, database.Snapshot()->Get(Table::kMeta, kStateKey, bytes));
-  if (!found) return StoreState();
-  return DecodeStoreState(bytes);
+using Mode = Database::Mode;
+
+// A byte that is put may lie at once in the write-ahead log, in `log` and in `keys`.
+constexpr int kCopies = 3;
+
+bool IsWritable(const Database& database) {
+  return !database.is_read_only() && database.failure().ok();
+}
+
+absl::Status CannotWrite(const absl::Status& cause) {
+  return absl::UnavailableError(absl::StrCat("cannot write to disk: ", cause.message()));
 }
 
 }  // namespace
 
-Store::Store() : feed_(std::make_shared<WatchFeed>(latest_)) {}
+absl::StatusOr<StoreState> LoadState(const Tables& tables) {
+  std::string bytes;
+  SKIFF_ASSIGN(const bool found, tables.Get(Table::kMeta, kStateKey, bytes));
+  if (!found) return StoreState();
+  return DecodeStoreState(bytes);
+}
+
+Store::Store(const StoreOptions& options)
+    : options_(options), feed_(std::make_shared<WatchFeed>(latest_)) {}
 
 Store::~Store() { feed_->Close(); }
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& path,
                                                    const StoreOptions& options) {
-  std::unique_ptr<Store> store(new Store);
+  std::unique_ptr<Store> store(new Store(options));
   SKIFF_ASSIGN(store->directory_, DataDirectory::Open(path, options));
-  // Once formatted, a missing database is a loss to report, not a reason to start afresh.
-  const bool is_new = !store->directory_->formatted();
-  SKIFF_ASSIGN(store->database_,
-               Database::Open(store->directory_->database_path(), options,
-                              is_new ? Database::Mode::kCreate : Database::Mode::kOpen));
-  if (is_new) SKIFF_TRY(store->directory_->MarkFormatted());
-  SKIFF_ASSIGN(const StoreState state, LoadState(*store->database_));
+  store->space_ = std::make_unique<DiskSpace>(store->directory_->path(), store->directory_->env());
+  SKIFF_TRY(store->OpenDatabase());
+  SKIFF_ASSIGN(const StoreState state, LoadState(*store->database_->Snapshot()));
   store->Publish(state, {});
   return store;
+}
+
+absl::Status Store::OpenDatabase() {
+  const auto open = [this](Mode mode) {
+    SKIFF_ASSIGN(database_, Database::Open(directory_->database_path(), options_, mode));
+    return absl::OkStatus();
+  };
+  // Once formatted, a missing database is a loss to report, not a reason to start afresh.
+  if (!directory_->formatted()) {
+    SKIFF_TRY(open(Mode::kCreate));
+    return directory_->MarkFormatted();
+  }
+  if (absl::Status status = open(Mode::kOpen); !IsOutOfSpace(status)) return status;
+  space_->ReleaseReserve();
+  if (absl::Status status = open(Mode::kOpen); !IsOutOfSpace(status)) return status;
+  return open(Mode::kReadOnly);
 }
 
 Batch Store::NewBatch() const { return {database_->NewBuffer(), view()->state}; }
 
 absl::Status Store::Commit(Batch batch) {
   if (batch.buffer_->empty()) return absl::OkStatus();
-  if (!failure_.ok()) return failure_;
+  if (!IsWritable(*database_)) return failure().ok() ? MakeError(Error::kNoSpace) : failure();
   if (!batch.changes_.empty()) batch.SaveState();
   const auto start = std::chrono::steady_clock::now();
   const absl::Status status = database_->Write(*batch.buffer_);
   syncs_.Add(std::chrono::steady_clock::now() - start);
-  if (!status.ok()) {
-    failure_ = absl::UnavailableError(absl::StrCat("cannot write to disk: ", status.message()));
-    return failure_;
-  }
+  if (!status.ok()) return CannotWrite(status);
+  space_->Spend(kCopies * batch.buffer_->size_bytes());
+
   const int64_t deletes = std::ranges::count_if(batch.changes_, [](const Change& change) {
     return change.event.type == Event::Type::kDelete;
   });
@@ -63,13 +89,64 @@ absl::Status Store::Commit(Batch batch) {
   return absl::OkStatus();
 }
 
+bool Store::HasRoomFor(int64_t bytes) {
+  if (kCopies * bytes < space_->estimated_room_bytes()) return true;
+  return kCopies * bytes < space_->MeasureRoom(database()->size_bytes());
+}
+
+bool Store::is_writable() const { return IsWritable(*database()); }
+
+absl::Status Store::failure() const {
+  const absl::Status cause = database()->failure();
+  return cause.ok() || IsOutOfSpace(cause) ? absl::OkStatus() : CannotWrite(cause);
+}
+
+bool Store::Tend() {
+  const std::shared_ptr<Database> current = database();
+  if (!IsWritable(*current)) return failure().ok();
+  space_->TendReserve(current->size_bytes());
+  return false;
+}
+
+// RocksDB cannot safely go on after a failed write, so it must be opened afresh, and that needs the
+// old one closed. Readers must not wait, so a read-only opening serves them in between. Each
+// opening takes back the write that failed, so all three hold the same state, and nothing above
+// needs to know.
+void Store::Recover() {
+  const auto now = std::chrono::steady_clock::now();
+  if (IsWritable(*database_) || !failure().ok() || now < next_attempt_) return;
+  space_->ReleaseReserve();
+  if (!database_->is_read_only()) {
+    frozen_ = database_;
+    frozen_->Freeze();
+    if (!Reopen(Mode::kReadOnly)) return;
+  }
+  if (frozen_.use_count() > 1) return;
+  frozen_.reset();
+  // Opening writes out what is in memory.
+  if (space_->FreeBytes() > (1 << 20) + database_->stats().memtable_bytes) Reopen(Mode::kOpen);
+}
+
+bool Store::Reopen(Mode mode) {
+  absl::StatusOr<std::unique_ptr<Database>> opened =
+      Database::Open(directory_->database_path(), options_, mode, database_->last_sequence());
+  if (!opened.ok()) {
+    next_attempt_ = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    return false;
+  }
+  database_ = *std::move(opened);
+  Publish(view()->state, {});
+  return true;
+}
+
 Store::Stats Store::stats() const {
   return {puts_.value(), deletes_.value(), written_bytes_.value(), syncs_.counts()};
 }
 
 void Store::Publish(const StoreState& state, std::vector<Change> changes) {
-  feed_->Publish(std::make_shared<const View>(View{database_->Snapshot(), state, &counts_}),
-                 std::move(changes));
+  feed_->Publish(
+      std::make_shared<const View>(View{database_, database_->Snapshot(), state, &counts_}),
+      std::move(changes));
 }
 
 }  // namespace skiff

@@ -10,6 +10,7 @@
 #include "store/counters.h"
 #include "store/data_directory.h"
 #include "store/database.h"
+#include "store/disk_space.h"
 #include "store/store_options.h"
 #include "store/view.h"
 
@@ -41,31 +42,55 @@ class Store {
   // Only one batch may exist at a time.
   Batch NewBatch() const;
 
-  // Syncs the batch, and only then shows it to readers and watchers. If it fails, the batch may or
-  // may not be on disk, and every later batch that writes is refused.
+  // Syncs the batch, and only then shows it to readers and watchers. If it fails with kUnavailable,
+  // a restart may or may not find the batch. Later batches that write are then refused: with
+  // kNoSpace until Recover() has succeeded if the disk was full, and otherwise for good.
   absl::Status Commit(Batch batch);
+
+  // Whether this much more may be stored, and leave the disk its floor of free space.
+  bool HasRoomFor(int64_t bytes);
+  // Whether it can be written to at all.
+  bool is_writable() const;
+  // Why nothing more can be written, unless that is only for want of space.
+  absl::Status failure() const;
+
+  // Call it often, from any one thread. True if it is time for Recover().
+  bool Tend();
+  // Takes a step towards writing again after the disk was full. It is for the thread that writes,
+  // while no batch exists.
+  void Recover();
 
   const std::shared_ptr<WatchFeed>& feed() const { return feed_; }
   DataDirectory& directory() { return *directory_; }
-  Database& database() { return *database_; }
+  std::shared_ptr<Database> database() const { return view()->database; }
+  int64_t free_bytes() const { return space_->FreeBytes(); }
   Stats stats() const;
 
  private:
-  Store();
+  explicit Store(const StoreOptions& options);
 
+  absl::Status OpenDatabase();
+  // Serves the same state from another opening of the same files.
+  bool Reopen(Database::Mode mode);
   void Publish(const StoreState& state, std::vector<Change> changes);
 
+  const StoreOptions options_;
   std::unique_ptr<DataDirectory> directory_;
-  std::unique_ptr<Database> database_;
+  std::unique_ptr<DiskSpace> space_;
+  // These three are for the thread that writes.
+  std::shared_ptr<Database> database_;
+  std::shared_ptr<Database> frozen_;  // One that has failed, until its last reader has finished.
+  std::chrono::steady_clock::time_point next_attempt_;
   CountCache counts_;
   LatestView latest_;
   const std::shared_ptr<WatchFeed> feed_;
-  absl::Status failure_;
 
   Counter puts_;
   Counter deletes_;
   Counter written_bytes_;
   Histogram syncs_;
 };
+
+absl::StatusOr<StoreState> LoadState(const Tables& tables);
 
 }  // namespace skiff

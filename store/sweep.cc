@@ -19,7 +19,7 @@ struct Passed {
   Position position;
   std::string key;
   bool is_deletion;
-  Position replaced;
+  std::optional<Position> replaced;  // An imported deletion may have none.
   int64_t replaced_value_bytes;
 };
 
@@ -31,8 +31,8 @@ void DropFromLog(WriteBuffer& buffer, StoreState& state, Position position, std:
 
 // Removes what no read at the change's revision or later needs.
 absl::Status DropReplaced(WriteBuffer& buffer, StoreState& state, const Passed& change) {
-  if (change.replaced.revision < change.position.revision) {
-    DropFromLog(buffer, state, change.replaced, change.key, change.replaced_value_bytes);
+  if (change.replaced && change.replaced->revision < change.position.revision) {
+    DropFromLog(buffer, state, *change.replaced, change.key, change.replaced_value_bytes);
   }
   buffer.Delete(Table::kHistory, HistoryKey(change.key, change.position));
   if (!change.is_deletion) return absl::OkStatus();
@@ -50,8 +50,8 @@ absl::Status DropReplaced(WriteBuffer& buffer, StoreState& state, const Passed& 
 
 // Removes what only a watch from the change's own revision needs.
 void Trim(WriteBuffer& buffer, StoreState& state, const Passed& change) {
-  if (change.replaced.revision == change.position.revision) {
-    DropFromLog(buffer, state, change.replaced, change.key, change.replaced_value_bytes);
+  if (change.replaced && change.replaced->revision == change.position.revision) {
+    DropFromLog(buffer, state, *change.replaced, change.key, change.replaced_value_bytes);
   }
   if (change.is_deletion) buffer.Delete(Table::kLog, LogKey(change.position));
 }
@@ -79,9 +79,9 @@ absl::Status SweepStep(WriteBuffer& buffer, StoreState& state) {
                                  }
                                  ++changes;
                                  bytes += LogBytes(record.key, version.value_bytes);
-                                 if (record.replaced) {
+                                 if (record.replaced || version.is_deletion()) {
                                    passed.push_back({version.position, std::string(record.key),
-                                                     version.is_deletion(), *record.replaced,
+                                                     version.is_deletion(), record.replaced,
                                                      record.replaced_value_bytes});
                                  }
                                  return Then::kContinue;

@@ -9,6 +9,8 @@ namespace skiff {
 
 // Deeper transactions are refused with kTooManyOps. Protobuf parsers stop near this depth too.
 inline constexpr int kMaxTxnDepth = 128;
+// A server takes this many comparisons and operations in one transaction, at all depths together.
+inline constexpr int kMaxTxnParts = 1 << 15;
 
 absl::Status Validate(const RangeRequest& request);
 absl::Status Validate(const PutRequest& request);

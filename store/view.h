@@ -11,10 +11,13 @@
 
 namespace skiff {
 
+class Database;
+
 // The store as one commit left it. It never changes, and any thread may read it.
 struct View {
   Reader reader(Allowance allowance = {}) const { return {*tables, state, counts, allowance}; }
 
+  std::shared_ptr<Database> database;
   std::unique_ptr<Tables> tables;
   StoreState state;
   CountCache* counts = nullptr;

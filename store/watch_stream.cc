@@ -14,6 +14,13 @@ namespace {
 constexpr int64_t kMaxOutboxBytes = 4 << 20;
 constexpr int64_t kMaxFeedBytes = 64 << 20;
 
+// What one stream's watches may occupy: about 200,000 of them, if their keys are short.
+constexpr int64_t kMaxWatchesBytes = 64 << 20;
+
+int64_t SizeBytes(const WatchRequest& watch) {
+  return 256 + std::ssize(watch.keys.key) + std::ssize(watch.keys.end);
+}
+
 // Catching up starts small and doubles, so a consumer that has stopped reading strands little.
 constexpr int64_t kFirstReplayBytes = 16 << 10;
 
@@ -45,6 +52,11 @@ void WatchStream::Create(WatchRequest request, WatchId id) {
 
   const MutexLock lock(feed_->mutex_);
   const Revision newest = feed_->revision_;
+  if (watches_bytes_ + SizeBytes(request) > kMaxWatchesBytes) {
+    return Push({.kind = Notice::Kind::kRefused,
+                 .revision = newest,
+                 .error = absl::FailedPreconditionError("skiff: too many watches on one stream")});
+  }
   if (id == 0) {
     while (watches_.contains(next_id_)) ++next_id_;
     id = next_id_++;
@@ -53,6 +65,7 @@ void WatchStream::Create(WatchRequest request, WatchId id) {
                  .revision = newest,
                  .error = MakeError(Error::kDuplicateWatchId)});
   }
+  watches_bytes_ += SizeBytes(request);
   const Revision next = request.start_revision == Revision() ? newest + 1 : request.start_revision;
   auto& watch = watches_[id] = std::make_shared<Watch>(Watch{this, id, std::move(request), next});
   Push({Notice::Kind::kCreated, id, newest});
@@ -69,6 +82,7 @@ void WatchStream::Cancel(WatchId id) {
   const auto it = watches_.find(id);
   if (it == watches_.end()) return;
   SetState(*it->second, Watch::State::kEnded);
+  watches_bytes_ -= SizeBytes(it->second->request);
   watches_.erase(it);
   Push({Notice::Kind::kCanceled, id, feed_->revision_});
 }

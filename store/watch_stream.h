@@ -68,6 +68,7 @@ class WatchStream {
 
   absl::flat_hash_map<WatchId, std::shared_ptr<Watch>> watches_ ABSL_GUARDED_BY(feed_->mutex_);
   std::list<std::shared_ptr<Watch>> behind_ ABSL_GUARDED_BY(feed_->mutex_);
+  int64_t watches_bytes_ ABSL_GUARDED_BY(feed_->mutex_) = 0;
   WatchId next_id_ ABSL_GUARDED_BY(feed_->mutex_) = 0;
   Outbox outbox_ ABSL_GUARDED_BY(feed_->mutex_);
   absl::Status error_ ABSL_GUARDED_BY(feed_->mutex_);

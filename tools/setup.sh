@@ -21,7 +21,6 @@ long_test_packages=(patroni postgresql python3-etcd "${deb_packages[@]}")
 # shellcheck disable=SC2034 # Used by tools/lint.
 lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3-venv shellcheck)
 
-# shellcheck disable=SC2034 # Used by tools/test-build.
 conda_packages=(
   bzip2 cli11 gflags gmock gtest libboost-devel libgrpc libxcrypt lz4-c nlohmann_json openssl
   rocksdb snappy spdlog yaml-cpp zlib zstd
@@ -119,4 +118,21 @@ install_kube_apiserver() {
   micromamba create --yes --quiet --prefix "$build/kubernetes" \
     --override-channels --channel conda-forge kubernetes-server=1.34 >&2 &&
     ln -sf ../kubernetes/bin/{kube-apiserver,kubeadm} "$build/bin"
+}
+
+# Installs what one of CMakePresets.json needs, configures it, and points $build at its tree.
+use_preset() {
+  install_packages "${test_packages[@]}"
+  if [[ $1 == conda ]]; then
+    export CONDA_PREFIX=$build/conda-libraries
+    command -v micromamba >/dev/null || die "this needs micromamba (https://mamba.readthedocs.io)"
+    [[ -d $CONDA_PREFIX/lib/cmake/rocksdb ]] ||
+      micromamba create --yes --quiet --prefix "$CONDA_PREFIX" --override-channels \
+        --channel conda-forge "${conda_packages[@]}" >&2
+  else
+    install_packages clang-22 libclang-rt-22-dev llvm-22
+    export TSAN_OPTIONS="halt_on_error=1 suppressions=$root/tests/thread_sanitizer.supp"
+  fi
+  build=$build/$1
+  cmake -S "$root" --preset "$1" --log-level=WARNING >&2
 }

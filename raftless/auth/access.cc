@@ -50,8 +50,6 @@ absl::Status Access::CheckToken() const {
   return anonymity_.ok() || IsError(anonymity_, Error::kNoIdentity) ? absl::OkStatus() : anonymity_;
 }
 
-absl::Status Access::CheckIdentity() const { return anonymity_; }
-
 absl::Status Access::CheckAdmin() const {
   if (rights_ == nullptr) return anonymity_;
   if (rights_->name.empty()) return MakeError(Error::kNoIdentity);

@@ -37,7 +37,7 @@ class Access {
 
   // It is in order to show no token at all.
   absl::Status CheckToken() const;
-  absl::Status CheckIdentity() const;
+  absl::Status CheckIdentity() const { return anonymity_; }
   absl::Status CheckAdmin() const;
   absl::Status CheckIsUser(const std::string& name) const;
   absl::Status CheckHoldsRole(const std::string& name) const;

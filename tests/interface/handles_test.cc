@@ -54,6 +54,7 @@ TEST_P(Interface, ALockHasOneHolderAndFencesTheLast) {
 }
 
 TEST_P(Interface, AnElectionShowsItsLeader) {
+  EXPECT_CODE(Election(kv(), "").Leader(), kInvalidArgument);
   const Election election(kv(), Key("leader"));
   EXPECT_EQ(Must(election.Leader()), std::nullopt);
   const auto first = Must(election.Campaign("a"));

@@ -2,6 +2,8 @@
 
 #include <skiff/session.h>
 #include <skiff/snowflake.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <set>
 #include <thread>
@@ -122,6 +124,38 @@ TEST_F(SnowflakeTest, AHolderThatExpiredLeavesItsSuccessorAlone) {
   EXPECT_ERROR(paused->window(), kMachineIdLost);
   EXPECT_ERROR(paused->Release(own_.WallTime()), kMachineIdLost);
   EXPECT_EQ(Must(manager().Find(kSpace, "successor")), successor);
+}
+
+TEST_F(SnowflakeTest, AGuardThatDoesNotSayWhatItUsedLeavesItsWholeWindow) {
+  auto guard = Must(MachineIdGuard::Acquire(*kv_, kSpace, options_.machine));
+  const Timestamp reserved_until = Must(guard->window()).reserved_until;
+  own_.StepWall(-2s);
+  guard.reset();
+  EXPECT_EQ(Acquire("next").watermark, reserved_until);
+}
+
+TEST_F(SnowflakeTest, AReleaseThatFailedCanBeTriedAgain) {
+  const auto guard = Must(MachineIdGuard::Acquire(*kv_, kSpace, options_.machine));
+  kv_->outage = TappedKv::Outage::kRequestsLost;
+  EXPECT_CODE(guard->Release(own_.WallTime()), kUnavailable);
+  kv_->outage = TappedKv::Outage::kNone;
+  EXPECT_OK(guard->Release(own_.WallTime()));
+  EXPECT_EQ(Must(manager().Find(kSpace, guard->instance())), std::nullopt);
+}
+
+TEST_F(SnowflakeTest, AnIdThatAFastClockSpoiltIsPassedOver) {
+  Release(Acquire("fast"), own_.WallTime() + 24h);
+  for (int round = 0; round < 2; ++round) EXPECT_EQ(Start()->machine_id(), 1);
+}
+
+TEST_F(SnowflakeTest, AForkedChildMakesNoIds) {
+  const auto ids = Start();
+  const pid_t child = fork();
+  if (child == 0) _exit(absl::IsFailedPrecondition(ids->Next(0s).status()) ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_OK(ids->Next(0s));
 }
 
 TEST_F(SnowflakeTest, AbandonedIdsComeBackAndRenewedOnesDoNot) {

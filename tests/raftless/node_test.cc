@@ -191,6 +191,17 @@ TEST_F(NodeTest, TimeNeverGoesBackAcrossARestart) {
   EXPECT_EQ(Now(), clock_.WallTime());
 }
 
+TEST_F(NodeTest, CrashesDoNotPushTimeAhead) {
+  for (int round = 0; round < 5; ++round) {
+    clock_.Advance(400ms);
+    EXPECT_LE(Must(node_->Time()).now, clock_.WallTime() + 1s);
+    Crash();
+    Start();
+  }
+  clock_.Advance(1s);
+  EXPECT_EQ(Must(node_->Time()).now, clock_.WallTime());
+}
+
 TEST_F(NodeTest, CompactionReturnsDiskSpaceByItself) {
   for (int i = 0; i < 4; ++i) Fill("k", 10, 100'000);
   ASSERT_GT(BytesOnDisk(), 4'000'000);

@@ -55,7 +55,7 @@ TEST_F(CostTest, ListingSkipsWhatWasDeletedAndCompacted) {
   Compact(Put("kept"));
   Sweep();
   EXPECT_LT(BytesRead({.keys = prefix_}), 20);
-  ASSERT_OK(store_->database().Rewrite());
+  ASSERT_OK(store_->database()->Rewrite());
   EXPECT_EQ(Measure([&] { Must(Range({.keys = prefix_})); }).deletions, 0);
 }
 

@@ -73,6 +73,16 @@ class WatchStreamTest : public StoreFixture {
   WatchStream stream_{store_->feed(), [this] { ++wakes_; }};
 };
 
+TEST_F(WatchStreamTest, AStreamHoldsOnlySoManyWatches) {
+  const WatchRequest large{.keys = std::string(1 << 20, 'k')};
+  for (int i = 0; i < 63; ++i) Watch(large);
+  stream_.Create(large, 0);
+  EXPECT_EQ(Next().value().kind, Kind::kRefused);
+  stream_.Cancel(0);
+  EXPECT_EQ(Next().value().kind, Kind::kCanceled);
+  Watch(large);
+}
+
 TEST_F(WatchStreamTest, AVeryLargeRevisionComesWholeFromHistory) {
   Fill("k", 3000);
   Watch({.keys = all_, .prev_kv = true});

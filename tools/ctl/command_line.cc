@@ -19,6 +19,8 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kMisused = 2;
+// Stands in for the word "++", which CLI11 would take for syntax. No argument can be this.
+constexpr std::string_view kPluses("++\0", 3);
 constexpr char kExitCode[] = "skiffctl/exit-code";
 
 }  // namespace
@@ -31,7 +33,7 @@ Command Command::AddCommand(const std::string& name, const std::string& help) {
 
 Command& Command::Add(const Argument& argument, Reader reader) {
   const auto read = [name = argument.name, reader = std::move(reader)](const std::string& text) {
-    const absl::Status status = reader(text);
+    const absl::Status status = reader(text == kPluses ? "++" : text);
     if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
   };
   app_->add_option_function<std::string>(argument.name, read, argument.help)
@@ -112,21 +114,24 @@ CommandLine::CommandLine(const std::string& program, const std::string& help,
 CommandLine::~CommandLine() = default;
 
 void CommandLine::Parse(int argc, char** argv) {
-  char** const end = argv + argc;
-  char** const dashes = std::find(argv, end, std::string_view("--"));
-  if (dashes != end) {
+  const auto parse = [&](char** end) {
+    std::vector<std::string> backwards(argv + 1, end);
+    std::ranges::reverse(backwards);
+    std::ranges::replace(backwards, std::string("++"), std::string(kPluses));
+    app_->parse(backwards);
+  };
+  char** end = argv + argc;
+  if (char** const dashes = std::find(argv, end, std::string_view("--")); dashes != end) {
     // Only the words before the dashes can tell what the command makes of those after.
     try {
-      app_->parse(static_cast<int>(dashes - argv), argv);
+      parse(dashes);
     } catch (const CLI::ParseError&) {  // NOLINT(bugprone-empty-catch): it comes again below.
     }
     for (const auto& [command, rest] : shared_.rests) {
-      if (!command->parsed()) continue;
-      rest->assign(dashes + 1, end);
-      argc = static_cast<int>(dashes - argv);
+      if (command->parsed()) rest->assign(dashes + 1, std::exchange(end, dashes));
     }
   }
-  app_->parse(argc, argv);
+  parse(end);
 }
 
 int CommandLine::Run(int argc, char** argv) {

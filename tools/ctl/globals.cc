@@ -20,6 +20,8 @@ void Globals::AddFlags(Command root) {
       });
   add("--command-timeout", "DURATION", "How long to wait for each answer (default 5s)",
       "ETCDCTL_COMMAND_TIMEOUT", Into(client.timeout));
+  add("--dial-timeout", "DURATION", "No effect: the command timeout covers connecting", "",
+      [](const std::string&) { return absl::OkStatus(); });
   add("--user", "NAME[:PASSWORD]", "Who to log in as", "ETCDCTL_USER",
       [this](const std::string& text) {
         const size_t colon = text.find(':');

@@ -14,9 +14,14 @@ namespace {
 
 using std::chrono::milliseconds;
 
+constexpr milliseconds kMoment{10};
 constexpr milliseconds kLongestGrace{2000};  // From SIGTERM to SIGKILL.
 
-Timestamp Now() { return Clock::System().WallTime(); }
+// The latest that the wall clock has been, as far as we can tell.
+Timestamp Now() {
+  static Timestamp latest;
+  return latest = std::max(latest, Clock::System().WallTime());
+}
 
 // Takes over the signals that are meant for the command.
 class Signals {
@@ -32,8 +37,8 @@ class Signals {
 
   // Waits a moment, or until the command ends. Zero unless there is a signal to pass on.
   int Wait() const {
-    constexpr timespec kMoment{.tv_nsec = 10'000'000};
-    const int signal = sigtimedwait(&set_, nullptr, &kMoment);
+    const timespec moment{.tv_nsec = std::chrono::nanoseconds(kMoment).count()};
+    const int signal = sigtimedwait(&set_, nullptr, &moment);
     return signal < 0 || signal == SIGCHLD ? 0 : signal;
   }
 
@@ -45,7 +50,7 @@ absl::StatusOr<MachineIdGuard::Window> WaitOutWatermark(const MachineIdGuard& gu
                                                         const Signals& signals) {
   for (bool told = false;;) {
     SKIFF_ASSIGN(const MachineIdGuard::Window window, guard.window());
-    const milliseconds left = window.watermark - Now();
+    const milliseconds left = window.watermark - Clock::System().WallTime();
     if (left.count() < 0) return window;
     if (left > std::chrono::seconds(1) && !std::exchange(told, true)) {
       std::cerr << "skiffctl: waiting " << left.count() << " ms for the watermark of machine id "
@@ -89,12 +94,18 @@ absl::Status HoldWhileRunning(const Globals& globals, const std::string& name_sp
     return absl::UnavailableError("the machine id could not be renewed in time");
   }
   const int64_t watermark = window.watermark.time_since_epoch().count();
-  // The child goes first, so the guard releases the id only once nothing can be using it.
-  SKIFF_ASSIGN(const std::unique_ptr<Child> child,
-               Child::Start(command, {absl::StrCat("SKIFF_MACHINE_ID=", guard->machine_id()),
-                                      absl::StrCat("SKIFF_WATERMARK=", watermark)}));
-  return Supervise(*child, *guard, signals, window,
-                   std::min(kLongestGrace, options.reservation / 6));
+  absl::StatusOr<std::unique_ptr<Child>> child =
+      Child::Start(command, {absl::StrCat("SKIFF_MACHINE_ID=", guard->machine_id()),
+                             absl::StrCat("SKIFF_WATERMARK=", watermark)});
+  absl::Status outcome = child.status();
+  if (child.ok()) {
+    outcome = Supervise(**child, *guard, signals, window,
+                        std::min(kLongestGrace, options.reservation / 6));
+    child->reset();
+  }
+  // The clock may have stepped back just after we last looked.
+  guard->Release(Now() + kMoment).IgnoreError();
+  return outcome;
 }
 
 }  // namespace skiff::ctl

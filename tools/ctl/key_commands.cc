@@ -35,6 +35,8 @@ struct Arguments {
   RangeRequest get;
   bool values_only = false;
   bool physical = false;
+  std::string consistency;
+  std::vector<std::string> command;
 };
 
 absl::StatusOr<KeyRange> KeysOf(const Arguments& arguments) {
@@ -156,6 +158,9 @@ void PrintAsJson(const WatchResponse& response) {
 }
 
 absl::Status Watch(Kv& kv, const Globals& globals, const Arguments& arguments) {
+  if (!arguments.command.empty()) {
+    return absl::InvalidArgumentError("watch runs no command; pipe its output to one");
+  }
   SKIFF_ASSIGN(KeyRange keys, KeysOf(arguments));
   SKIFF_ASSIGN(const std::unique_ptr<Watcher> watcher,
                kv.Watch({.keys = std::move(keys),
@@ -239,6 +244,7 @@ void AddKeyCommands(Command root, const Globals& globals) {
            OneOf({"NONE", "ASCEND", "DESCEND"}, arguments->get.sort_order))
       .Add({"--sort-by", "KEY|VERSION|CREATE|MODIFY|VALUE", "What to sort by"},
            OneOf({"KEY", "VERSION", "CREATE", "MODIFY", "VALUE"}, arguments->get.sort_target))
+      .Add({"--consistency", "l|s", "Every read is linearizable"}, Into(arguments->consistency))
       .AddSwitch("--keys-only", "Leave out the values", arguments->get.keys_only)
       .AddSwitch("--count-only", "Only count the keys", arguments->get.count_only)
       .AddSwitch("--print-value-only", "Leave out the keys", arguments->values_only)
@@ -253,6 +259,7 @@ void AddKeyCommands(Command root, const Globals& globals) {
   add_for_range("watch", "Show changes as they happen", Watch)
       .Add({"--rev", "N", "Start at this revision"}, Into(arguments->revision))
       .AddSwitch("--prev-kv", "Also show what each key was", arguments->prev_kv)
+      .AddRest(arguments->command)
       .Examples("  skiffctl watch /jobs/ --prefix -w json");
 
   add("compaction", "Give up the history before a revision", Compact)

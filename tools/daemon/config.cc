@@ -8,9 +8,11 @@
 #include <set>
 #include <utility>
 
+#include "api/entrances.h"
 #include "daemon/config_file.h"
 #include "daemon/flag_table.h"
 #include "daemon/urls.h"
+#include "raftless/auth/tokens.h"
 #include "store/directory_contents.h"
 #include "store/status_macros.h"
 
@@ -112,7 +114,7 @@ absl::Status SettleTls(Draft& draft) {
     return Invalid(*secure, " needs --cert-file and --key-file, or --auto-tls");
   }
   draft.auto_tls = lacks_certificate;
-  return absl::OkStatus();
+  return CheckTlsOptions(tls, secure != urls.end());
 }
 
 // An empty store where a full one is expected looks as if every key had been deleted.
@@ -165,6 +167,7 @@ absl::Status Settle(Draft& draft) {
   SKIFF_TRY(SettleRetention(draft));
   SKIFF_TRY(SettleLeases(draft));
   SKIFF_TRY(SettleTls(draft));
+  SKIFF_TRY(Tokens::Create(draft.node.auth, Clock::System()));
   return SettleDataDirectory(draft);
 }
 

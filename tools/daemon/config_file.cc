@@ -1,6 +1,7 @@
 #include "daemon/config_file.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
@@ -12,6 +13,7 @@
 #include <cerrno>
 #include <cmath>
 #include <fstream>
+#include <map>
 #include <system_error>
 #include <utility>
 
@@ -37,6 +39,20 @@ constexpr std::array<Section, 4> kSections{{
     {"socket-options", "socket-"},
     {"discovery-config", "discovery-"},
 }};
+
+// Passing over a misspelling of these could leave the door open, or start an empty store.
+constexpr std::array<std::string_view, 7> kVitalKeys = {
+    kClientSecurity, "cert-file", "client-cert-auth", "client-crl-file",
+    "data-dir",      "key-file",  "trusted-ca-file"};
+
+// What an editor may have put in, that YAML's own message does not name.
+std::string Hint(const std::string& text) {
+  if (absl::StrContains(text, "\n\t")) return "; indent with spaces, not tabs";
+  if (absl::StrContains(text, "\xc2\xa0")) return "; the file has a non-breaking space";
+  if (absl::StrContains(text, "\r") && !absl::StrContains(text, "\n"))
+    return "; end lines with LF or CRLF";
+  return "";
+}
 
 std::string FlagName(const Section& section, const std::string& key) {
   const std::string prefix(section.flag_prefix);
@@ -95,7 +111,7 @@ class Reader {
     } catch (const YAML::DeepRecursion&) {
       return absl::InvalidArgumentError(path_ + " is nested too deeply");
     } catch (const YAML::Exception& error) {
-      return Invalid(error.mark, error.msg);
+      return Invalid(error.mark, error.msg + Hint(text));
     }
     return std::move(settings_);
   }
@@ -147,9 +163,16 @@ class Reader {
     } else if (!value.IsNull() && !flag->ignored()) {
       return Invalid(mark, key + " takes a plain value");
     }
-    if (std::string text = absl::StrJoin(items, ","); !text.empty()) {
-      settings_.given.push_back({flag, std::move(text), absl::StrCat(key, " (", Place(mark), ")")});
+    std::string text = absl::StrJoin(items, ",");
+    if (text.empty()) return absl::OkStatus();
+    Setting setting{flag, std::move(text), absl::StrCat(key, " (", Place(mark), ")")};
+    // Of a key that is both in a section and outside it, etcd reads only the first.
+    const auto& [other_section, other] =
+        seen_.try_emplace(flag, section.name, setting).first->second;
+    if (other_section != section.name && other.text != setting.text && !flag->ignored()) {
+      return Invalid(mark, key + " is also set, otherwise, by " + other.origin);
     }
+    settings_.given.push_back(std::move(setting));
     return absl::OkStatus();
   }
 
@@ -161,9 +184,10 @@ class Reader {
 
     const std::string problem =
         absl::StrCat("unknown key ", key, nearest.empty() ? "" : "; did you mean " + nearest + "?");
-    // Passing over these could leave the door open.
-    if (section.name == kClientSecurity || nearest == kClientSecurity)
+    if (section.name == kClientSecurity ||
+        (section.name.empty() && std::ranges::count(kVitalKeys, nearest) > 0)) {
       return Invalid(mark, problem);
+    }
     settings_.warnings.push_back(absl::StrCat(Place(mark), ": ignoring the ", problem));
     return absl::OkStatus();
   }
@@ -171,6 +195,7 @@ class Reader {
   const std::span<const Flag> flags_;
   const std::string path_;
   Settings settings_;
+  std::map<const Flag*, std::pair<std::string_view, Setting>> seen_;  // With its section.
 };
 
 }  // namespace

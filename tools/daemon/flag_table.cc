@@ -103,7 +103,7 @@ FlagValue Queue(Budget& budget) {
 }
 
 std::vector<Flag> MemberFlags(Draft& draft) {
-  constexpr char kNoDiscovery[] = "it finds other members, and Skiff does not replicate";
+  static constexpr char kNoDiscovery[] = "it finds other members, and Skiff does not replicate";
   ServerOptions& server = draft.server;
   return {
       {"config-file", TextValue(draft.config_file, "PATH"),
@@ -140,7 +140,7 @@ std::vector<Flag> ServingFlags(Draft& draft) {
       {"enable-grpc-gateway", SwitchValue(server.gateway), "Serve the API as JSON, under /v3/."},
       {"cors", ListValue(server.cors_origins, "ORIGIN,..."), "The origins that browsers may use."},
       {"host-whitelist", ListValue(server.allowed_hosts, "HOST,..."),
-       "The Host headers accepted without TLS while auth is off."},
+       "The Host headers accepted without TLS."},
       {"grpc-keepalive-interval", Duration(server.keepalive_interval),
        "Ping a connection that has been quiet this long."},
       {"grpc-keepalive-timeout", Duration(server.keepalive_timeout),
@@ -151,8 +151,9 @@ std::vector<Flag> ServingFlags(Draft& draft) {
 }
 
 std::vector<Flag> SecurityFlags(Draft& draft) {
-  constexpr char kFixedVersions[] = "Skiff accepts both TLS1.2 and TLS1.3, and cannot enforce less";
-  constexpr char kNoNameCheck[] =
+  static constexpr char kFixedVersions[] =
+      "Skiff accepts both TLS1.2 and TLS1.3, and cannot enforce less";
+  static constexpr char kNoNameCheck[] =
       "Skiff cannot enforce it; trust an authority that signs only those clients, or turn on auth";
   TlsOptions& tls = draft.server.tls;
   return {
@@ -167,7 +168,7 @@ std::vector<Flag> SecurityFlags(Draft& draft) {
        "Take a certificate's Common Name as the user."},
       {"client-crl-file", TextValue(tls.crl_file, "PATH"), "Revoked client certificates."},
       {"cipher-suites", ListValue(tls.cipher_suites, "NAME,..."),
-       "The suites allowed in TLS 1.2, by their IANA names."},
+       "The TLS cipher suites to allow, by their IANA names."},
       {"tls-min-version", Refused(kFixedVersions, "TLS1.2")},
       {"tls-max-version", Refused(kFixedVersions, "TLS1.3")},
       {"client-cert-allowed-hostname", Refused(kNoNameCheck)},

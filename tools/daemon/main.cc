@@ -84,7 +84,9 @@ absl::Status Serve(Config config) {
 }
 
 int Fail(const absl::Status& status, int exit_code) {
-  LogFatal(std::string(status.message()));
+  LogFatal(absl::StrCat(status.message(), absl::IsDataLoss(status)
+                                              ? "; restore a backup, or see skiffctl salvage --help"
+                                              : ""));
   return exit_code;
 }
 

@@ -20,7 +20,7 @@ struct TlsOptions {
   // A gRPC client that sends no token acts as the user named by its certificate's Common Name.
   bool client_cert_auth = false;
   std::string crl_file{};                    // Revoked client certificates, in PEM or DER.
-  std::vector<std::string> cipher_suites{};  // For TLS 1.2, by their IANA names.
+  std::vector<std::string> cipher_suites{};  // By their IANA names.
 };
 
 struct ServerOptions {
@@ -45,7 +45,7 @@ struct ServerOptions {
 
   bool gateway = true;  // Serve the API as JSON too, under /v3/.
   std::vector<std::string> cors_origins = {"*"};
-  // The Host headers that HTTP without TLS accepts while auth is off.
+  // The Host headers that HTTP without TLS accepts.
   std::vector<std::string> allowed_hosts = {"*"};
 
   // The server pings a gRPC connection that has been quiet this long, and hangs up if no answer

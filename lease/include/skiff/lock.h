@@ -32,7 +32,8 @@ struct LockOptions {
 class Lock {
  public:
   // Waits its turn, in order of arrival. The lock is not re-entrant, and a name covers the keys
-  // under NAME/, so one lock's name must not continue another's. `kv` must outlive the lock.
+  // under NAME/, so one lock's name must not continue another's. Fails with kAborted if an outage
+  // costs it its place in line. `kv` must outlive the lock.
   static absl::StatusOr<std::unique_ptr<Lock>> Acquire(Kv& kv, const std::string& name,
                                                        const LockOptions& options = {});
   virtual ~Lock() = default;
@@ -42,7 +43,8 @@ class Lock {
   // Greater than that of every earlier holder.
   virtual Revision fencing_token() const = 0;
 
-  // These three are those of the lock's Session, in <skiff/session.h>.
+  // These three are those of the lock's Session, in <skiff/session.h>. So they do not notice if
+  // someone deletes the lock's key, though IsHeld() does.
   virtual absl::Status status() const = 0;
   virtual std::stop_token ended() const = 0;
   virtual absl::Status Release() = 0;

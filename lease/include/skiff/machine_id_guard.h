@@ -29,7 +29,7 @@ struct MachineIdOptions {
 //
 // No two holders of an id ever have overlapping windows, whatever their clocks say. So a holder
 // that uses only timestamps in its window never collides with another. <skiff/snowflake.h> does
-// that. Any thread may call.
+// that. Any thread may call. In a forked child, calls fail, and the guard must not be destroyed.
 class MachineIdGuard {
  public:
   // The timestamps after `watermark`, up to and including `reserved_until`.
@@ -54,8 +54,9 @@ class MachineIdGuard {
   // must not release or destroy the guard.
   virtual std::stop_token ended() const = 0;
 
-  // Gives the id back, so that its next holder need wait only until after `last_used`. A guard that
-  // is destroyed without this passes the present time. If it fails, the id expires by itself.
+  // Gives the id back, so that its next holder need wait only until after `last_used`. If that
+  // fails, it may be called again. A guard that is destroyed without this leaves the next holder to
+  // wait out the whole window.
   virtual absl::Status Release(Timestamp last_used) = 0;
 };
 

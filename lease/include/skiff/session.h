@@ -15,8 +15,8 @@ namespace skiff {
 //   auto session = skiff::Session::Start(kv, 10s);
 //   if (session.ok()) kv.Put("/services/web/1", "10.0.0.7:80", (*session)->id());
 //
-// It rides out an outage shorter than its TTL. Past that it counts as lost, no later than the
-// server could have let it expire. Destroying it revokes the lease. Any thread may call.
+// It rides out an outage of up to two thirds of its TTL. It counts as lost no later than the server
+// could have let it expire. Destroying it revokes the lease. Any thread may call.
 class Session {
  public:
   // `kv` and `clock` must outlive the session.

@@ -26,7 +26,8 @@ struct SnowflakeOptions {
 //   if (ids.ok()) order.id = (*ids)->Next().value();
 //
 // They stay unique through crashes, pauses and wrong clocks. Each is greater than the generator's
-// last. Destroying the generator releases its machine id. Any thread may call.
+// last. Destroying the generator releases its machine id. Any thread may call. In a forked
+// child, Next() fails, and the generator must not be destroyed.
 class Snowflake {
  public:
   struct Parts {

@@ -77,10 +77,11 @@ class Kv {
   virtual absl::StatusOr<TimeToLiveResponse> TimeToLive(LeaseId id, bool with_keys) = 0;
   absl::StatusOr<TimeToLiveResponse> TimeToLive(LeaseId id) { return TimeToLive(id, false); }
 
-  // Every lease, the soonest to expire first.
+  // Every lease.
   virtual absl::StatusOr<std::vector<LeaseId>> Leases() = 0;
 
   // The server's time. It ignores steps of the wall clock, and does not go back across a restart.
+  // etcd tells no time, so there it is the caller's wall clock.
   virtual absl::StatusOr<TimeResponse> Time() = 0;
 };
 

@@ -161,6 +161,8 @@ struct TimeToLiveResponse {
 
 struct TimeResponse {
   Timestamp now{};
+  // A restore may have lost the records of machine ids that are in use until this time.
+  Timestamp watermark_floor{};
 };
 
 }  // namespace skiff

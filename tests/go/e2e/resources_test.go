@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,4 +73,24 @@ func TestEtcdsDataDirectoryIsRefused(t *testing.T) {
 	check(t, os.MkdirAll(filepath.Join(directory, "member", "snap"), 0o700))
 	harness.Spawn(t, exec.Command(harness.Built(t, "skiffd"),
 		"--data-dir", directory, "--listen-client-urls", harness.FreeURL(t))).Fail("etcd's data")
+}
+
+func TestATransactionOfVeryManyPartsIsRefused(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Skiffd)
+	// No level has more than --max-txn-ops allows.
+	nest := func(txn *etcdserverpb.TxnRequest) *etcdserverpb.TxnRequest {
+		op := &etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestTxn{RequestTxn: txn}}
+		return &etcdserverpb.TxnRequest{Success: slices.Repeat([]*etcdserverpb.RequestOp{op}, 30)}
+	}
+	kv := etcdserverpb.NewKVClient(server.Client().ActiveConnection())
+	large := nest(nest(nest(&etcdserverpb.TxnRequest{})))
+	_, err := kv.Txn(harness.Context(t), large)
+	check(t, err)
+	large.Failure = large.Success
+	_, err = kv.Txn(harness.Context(t), large)
+	contains(t, fmt.Sprint(err), "too many operations")
+
+	body := `{"success":[` + strings.Repeat("{},", 100_000) + "{}]}"
+	contains(t, harness.Fetch(t, "POST", server.URL+"/v3/kv/txn", body).Body, "too many objects")
 }

@@ -16,7 +16,7 @@ func TestSkiffctlPrintsWhatEtcdctlDoes(t *testing.T) {
 	headers := regexp.MustCompile(`"(cluster_id|member_id)":\d+,|,"raft_term":\d+`)
 	for _, line := range []string{
 		"put a 1", "put b 2", "put b 3 --prev-kv", "put -- c -4", "put ba 5 -w json", "put a 6 --prev-kv -w=json",
-		"put a --ignore-value", "get a", "get absent", "get a c", "get b --prefix", "get b --from-key --limit=2 -w json",
+		"put a --ignore-value", "put d ++", "get d --consistency=s", "get a", "get absent", "get a c", "get b --prefix", "get b --from-key --limit=2 -w json",
 		"get b --rev 3 --print-value-only", "get b --prefix --keys-only", "get a z --sort-by=MODIFY --order=descend",
 		"del b --prefix --prev-kv", "del a z -w json", "del absent", "compaction 3", "lease list",
 	} {
@@ -46,6 +46,7 @@ func TestSkiffctlLeasesAndWatches(t *testing.T) {
 	watcher.Await("PUT\nk\ntwo\nlines\nDELETE\nk\ntwo\nlines\nk\n\n")
 	s.Skiffctl("lease", "keep-alive", id).Fail("lease not found")
 	s.Skiffctl("lease", "revoke", "xyz").Fail("hexadecimal")
+	s.Skiffctl("watch", "a", "--", "sync").Fail("runs no command")
 	s.Skiffctl("get", "a", "b", "--prefix").Fail("only one of")
 }
 

@@ -1,0 +1,104 @@
+#include "store/import.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <system_error>
+
+#include "store/directory_contents.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kBatchBytes = 1 << 20;
+constexpr char kStoreFolder[] = "store";  // In the workplace.
+
+absl::Status CheckEmpty(const fs::path& directory) {
+  // With a workplace and no store, a database is what a killed import had just moved into place.
+  const bool is_leftover = fs::exists(directory / kImportFolder) && !HoldsStore(directory);
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
+    const fs::path name = entry.path().filename();
+    if (name == "lost+found" || (is_leftover && (name == kImportFolder || name == "db"))) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat(directory.string(), " is not empty; give a new directory"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Failure(const fs::filesystem_error& error) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot use ", error.path1().string(), ": ", error.code().message()));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Import>> Import::Start(const fs::path& directory) {
+  SKIFF_ASSIGN(fs::path absolute, DataDirectory::Resolve(directory));
+  std::unique_ptr<Import> import(new Import(std::move(absolute)));
+  SKIFF_TRY(import->Prepare());
+  return import;
+}
+
+absl::Status Import::Prepare() try {
+  fs::path workplace = directory_.string() + "." + kImportFolder;
+  if (fs::exists(directory_)) {
+    SKIFF_ASSIGN(existing_, DataDirectory::Claim(directory_, {}));
+    SKIFF_TRY(CheckEmpty(directory_));
+    fs::remove_all(existing_->database_path());
+    workplace = directory_ / kImportFolder;
+  }
+  SKIFF_ASSIGN(workplace_, DataDirectory::Claim(workplace, {}));
+  fs::remove_all(workplace / kStoreFolder);
+  fs::remove_all(scratch_path());
+  SKIFF_ASSIGN(store_,
+               Store::Open(workplace / kStoreFolder, {.cache_bytes = 32 << 20, .sync = false}));
+  batch_.emplace(store_->NewBatch());
+  return absl::OkStatus();
+} catch (const fs::filesystem_error& error) {
+  return Failure(error);
+}
+
+Import::~Import() {
+  batch_.reset();
+  store_.reset();
+  if (workplace_ == nullptr) return;
+  std::error_code ignored;
+  if (existing_ != nullptr && !HoldsStore(directory_)) {
+    fs::remove_all(existing_->database_path(), ignored);
+  }
+  fs::remove_all(workplace_->path() / kStoreFolder, ignored);
+  fs::remove_all(scratch_path(), ignored);
+  fs::remove(workplace_->path(), ignored);
+}
+
+absl::Status Import::Apply(absl::FunctionRef<absl::Status(Batch&)> step) {
+  SKIFF_TRY(step(*batch_));
+  if (batch_->size_bytes() < kBatchBytes) return absl::OkStatus();
+  SKIFF_TRY(store_->Commit(*std::move(batch_)));
+  batch_.emplace(store_->NewBatch());
+  return absl::OkStatus();
+}
+
+absl::Status Import::Finish() {
+  SKIFF_TRY(store_->Commit(*std::move(batch_)));
+  batch_.reset();
+  SKIFF_TRY(store_->database()->Flush());
+  store_.reset();
+  return MoveIntoPlace();
+}
+
+absl::Status Import::MoveIntoPlace() try {
+  const fs::path store = workplace_->path() / kStoreFolder;
+  if (existing_ == nullptr) {
+    fs::rename(store, directory_);  // This fails if the directory has come to hold anything.
+    return workplace_->SyncDirectory(directory_.parent_path());
+  }
+  fs::rename(store / "db", existing_->database_path());
+  return existing_->MarkFormatted();
+} catch (const fs::filesystem_error& error) {
+  return Failure(error);
+}
+
+}  // namespace skiff

@@ -1,0 +1,40 @@
+// Tells a log that a crash has torn from one that is damaged.
+//
+// RocksDB cannot. If a flipped bit makes a record's length point past the end of the file, it drops
+// that record and all after it, without a word. And if a power cut leaves zeros in the last record,
+// it reports corruption. So we read its logs first. A bad record counts as torn only if:
+//
+//   - the file ends inside it, and no change to one byte of its length would make it whole; or
+//   - some sector of it was never written, and so reads as zeros, and no later write is intact.
+//
+// Each write is synced before the next begins, so only the last can be torn.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <string_view>
+
+namespace rocksdb {
+class Env;
+}
+
+namespace skiff {
+
+inline constexpr uint64_t kEverySequence = std::numeric_limits<uint64_t>::max();
+
+// The length of the whole writes at the front of `log`, which is a write-ahead log or a manifest.
+// For the former, writes that start after `last_sequence` may be left out too. Fails with
+// kDataLoss.
+absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence = kEverySequence);
+
+// Checks the logs of the database in `directory`, and changes nothing.
+absl::Status CheckLogs(rocksdb::Env& env, const std::filesystem::path& directory);
+
+// Also cuts them to their intact lengths, and syncs them, so that what they hold may be served.
+absl::Status SettleLogs(rocksdb::Env& env, const std::filesystem::path& directory,
+                        uint64_t last_sequence);
+
+}  // namespace skiff

@@ -1,0 +1,29 @@
+// What there is to fuzz. A target may be given any bytes, and must not crash, hang or leak.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace skiff::fuzz {
+
+struct Target {
+  const char* name;
+  // True if the input was accepted, as each seed is.
+  bool (*run)(std::string_view input);
+  std::vector<std::string> (*seeds)();
+};
+
+std::vector<Target> StorageTargets();
+std::vector<Target> TextTargets();
+std::vector<Target> RequestTargets();
+
+inline std::vector<Target> AllTargets() {
+  std::vector<Target> all;
+  for (const std::vector<Target>& some : {StorageTargets(), TextTargets(), RequestTargets()}) {
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
+}
+
+}  // namespace skiff::fuzz
