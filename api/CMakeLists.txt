@@ -38,6 +38,7 @@ skiff_library(skiff_server
   http_routes.cc
   http_session.cc
   http_text.cc
+  kv_encoding.cc
   kv_service.cc
   kv_wire.cc
   lease_service.cc

@@ -136,8 +136,13 @@ class GatewayCall final : public HttpHandler,
     Resume([this] { Deliver(); })();
   }
 
-  void Write(std::string message, Next) override {
+  void Write(Outgoing outgoing, Next) override {
     if (status_) return;
+    // JSON cannot borrow, so a crowd of watchers would each have a copy.
+    if (!outgoing.loans.empty() && backend_.engine->meter().memory().is_half_used()) {
+      return Finish(absl::UnavailableError("memory is short; watch again from the last revision"));
+    }
+    std::string message = std::move(outgoing).Flatten();
     writing_ = true;
     const bool is_large = message.size() >= kLargeReplyBytes;
     encoding_ = backend_.engine->meter().memory().Add(std::ssize(message));

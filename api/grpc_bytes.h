@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "api/outgoing.h"
+
 namespace skiff {
 
 inline grpc::ByteBuffer ToBuffer(std::string bytes) {
@@ -18,6 +20,19 @@ inline grpc::ByteBuffer ToBuffer(std::string bytes) {
       owned->data(), owned->size(), [](void* text) { delete static_cast<std::string*>(text); },
       owned);
   return {&slice, 1};
+}
+
+inline grpc::ByteBuffer ToBuffer(Outgoing message) {
+  if (message.loans.empty()) return ToBuffer(std::move(message.own));
+  using Owner = std::shared_ptr<const Outgoing>;
+  const Owner owner = std::make_shared<Outgoing>(std::move(message));
+  std::vector<grpc::Slice> slices;
+  owner->ForEachPiece([&](std::string_view piece) {
+    slices.emplace_back(
+        const_cast<char*>(piece.data()), piece.size(),
+        [](void* held) { delete static_cast<Owner*>(held); }, new Owner(owner));
+  });
+  return {slices.data(), slices.size()};
 }
 
 // Empties `buffer` into one piece of memory.

@@ -98,7 +98,7 @@ class GrpcCalls::UnaryCall final : private Tag {
   void Send(absl::StatusOr<std::string> reply) {
     if (reply.ok()) {
       if (reply->size() >= UnsentReplies::kLargeBytes) {
-        unread_.emplace(calls_.unsent_, CancelUnread(context_));
+        unread_.emplace(calls_.unsent_, std::ssize(*reply), CancelUnread(context_));
       }
       writer_.Finish(ToBuffer(*std::move(reply)), grpc::Status::OK, static_cast<Tag*>(this));
     } else {
@@ -136,12 +136,12 @@ class GrpcCalls::StreamCall final : public Stream {
     stream_.Read(&incoming_, read_.get());
   }
 
-  void Write(std::string message, Next next) override {
+  void Write(Outgoing message, Next next) override {
     if (ended_) return;
     ++pending_;
-    unsent_ = calls_.backend_.engine->meter().memory().Add(std::ssize(message));
-    if (message.size() >= UnsentReplies::kLargeBytes) {
-      unread_.emplace(calls_.unsent_, CancelUnread(context_));
+    unsent_ = calls_.backend_.engine->meter().memory().Add(message.memory_bytes());
+    if (message.size_bytes() >= static_cast<int64_t>(UnsentReplies::kLargeBytes)) {
+      unread_.emplace(calls_.unsent_, message.size_bytes(), CancelUnread(context_));
     }
     grpc::WriteOptions options;
     // The first write carries the headers, and does not complete until they are out. If it were

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/backend.h"
+#include "api/kv_encoding.h"
 #include "api/kv_wire.h"
 #include "api/services.h"
 #include "store/validate.h"
@@ -23,9 +24,26 @@ auto ReplyAs(const Backend& backend, Reply reply) {
   });
 }
 
+absl::StatusOr<std::string> Encode(const Backend& backend, const RangeResponse& found) {
+  pb::RangeResponse rest;
+  backend.FillHeader(found.revision, *rest.mutable_header());
+  rest.set_more(found.more);
+  rest.set_count(found.count);
+  const size_t size = rest.ByteSizeLong() + EncodedSize(found.kvs);
+  SKIFF_TRY(CheckReplySize(size));
+  std::string bytes;
+  bytes.reserve(size);
+  rest.AppendToString(&bytes);
+  AppendKvs(found.kvs, bytes);
+  return bytes;
+}
+
 void Range(Backend& backend, const Caller& caller, pb::RangeRequest& request, Reply reply) {
-  backend.engine->keys().Range(caller, FromWire(request),
-                               ReplyAs<pb::RangeResponse>(backend, std::move(reply)));
+  backend.engine->keys().Range(
+      caller, FromWire(request),
+      [&backend, reply = std::move(reply)](const absl::StatusOr<RangeResponse>& found) mutable {
+        reply(found.ok() ? Encode(backend, *found) : found.status());
+      });
 }
 
 void Put(Backend& backend, const Caller& caller, pb::PutRequest& request, Reply reply) {

@@ -100,7 +100,7 @@ class DefragmentHandler final : public StreamHandler {
     backend_.engine->compactor().Defragment(stream().caller(),
                                             Resume([this](const absl::StatusOr<Nothing>& outcome) {
                                               if (outcome.ok())
-                                                stream().Write("", Stream::Next::kUnknown);
+                                                stream().Write({}, Stream::Next::kUnknown);
                                               stream().Finish(outcome.status());
                                             }));
   }

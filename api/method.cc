@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "store/status_macros.h"
 #include "store/validate.h"
 
 namespace skiff {
@@ -24,11 +25,14 @@ absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& messag
   return absl::InternalError("the request is not a valid " + std::string(message.GetTypeName()));
 }
 
+absl::Status CheckReplySize(size_t size) {
+  if (size <= std::numeric_limits<int32_t>::max()) return absl::OkStatus();
+  return absl::ResourceExhaustedError("the reply would pass 2 GiB; ask for less at a time");
+}
+
 absl::StatusOr<std::string> Serialize(const google::protobuf::MessageLite& message) {
   const size_t size = message.ByteSizeLong();
-  if (size > std::numeric_limits<int32_t>::max()) {
-    return absl::ResourceExhaustedError("the reply would pass 2 GiB; ask for less at a time");
-  }
+  SKIFF_TRY(CheckReplySize(size));
   std::string bytes(size, '\0');
   message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
   return bytes;

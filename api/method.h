@@ -35,7 +35,8 @@ struct Method {
 using Methods = std::vector<Method>;
 
 absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& message);
-// Fails if the message is too large for protobuf.
+// These fail if the message is too large for protobuf.
+absl::Status CheckReplySize(size_t size);
 absl::StatusOr<std::string> Serialize(const google::protobuf::MessageLite& message);
 
 template <typename Request>

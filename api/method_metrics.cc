@@ -69,9 +69,9 @@ class MethodMetrics::CountedStream final : public Stream {
   std::shared_ptr<Executor> executor() const override { return stream_.executor(); }
   void Read() override { stream_.Read(); }
 
-  void Write(std::string message, Next next) override {
+  void Write(Outgoing message, Next next) override {
     metrics_.sent_.Add();
-    metrics_.sent_bytes.Add(std::ssize(message));
+    metrics_.sent_bytes.Add(message.size_bytes());
     stream_.Write(std::move(message), next);
   }
 

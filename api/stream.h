@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "api/outgoing.h"
 #include "raftless/caller.h"
 
 namespace skiff {
@@ -49,7 +50,7 @@ class Stream {
   // Asks for one OnMessage() or OnHalfClose(). One at a time.
   virtual void Read() = 0;
   // Sends one message, and then calls OnWritten(). One at a time.
-  virtual void Write(std::string message, Next next) = 0;
+  virtual void Write(Outgoing message, Next next) = 0;
   // Ends the call once any write under way is out. The handler hears nothing more.
   virtual void Finish(absl::Status status) = 0;
 };

@@ -6,9 +6,9 @@
 
 #include "api/backend.h"
 #include "api/errors.h"
+#include "api/kv_encoding.h"
 #include "api/kv_wire.h"
 #include "api/services.h"
-#include "api/unsent_replies.h"
 #include "skiff/proto/watch.pb.h"
 
 namespace skiff {
@@ -69,18 +69,6 @@ pb::WatchResponse Envelope(const Backend& backend, const Notice& notice) {
   return message;
 }
 
-// The event as one element of a WatchResponse. Serialised messages merge when they are joined.
-std::string EncodeEvent(const Event& event, bool with_prev_kv) {
-  pb::WatchResponse message;
-  mvccpb::Event& out = *message.add_events();
-  if (event.type == Event::Type::kDelete) out.set_type(mvccpb::Event::DELETE);
-  ToWire(event.kv, *out.mutable_kv());
-  if (with_prev_kv && event.prev_kv) ToWire(*event.prev_kv, *out.mutable_prev_kv());
-  return message.SerializeAsString();
-}
-
-constexpr int64_t kSmallBytes = UnsentReplies::kLargeBytes;
-
 class WatchHandler final : public StreamHandler {
  public:
   WatchHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
@@ -137,43 +125,25 @@ class WatchHandler final : public StreamHandler {
 
   // After a small message, look one ahead, to tell the transport whether another follows.
   bool NeedsMore() const {
-    return ready_.empty() || (ready_.size() == 1 && std::ssize(ready_.front()) < kSmallBytes);
+    constexpr int64_t kSmallBytes = 4 << 10;
+    return ready_.empty() || (ready_.size() == 1 && ready_.front().size_bytes() < kSmallBytes);
   }
 
   absl::Status WriteNext() {
     while (NeedsMore()) {
-      if (!held_) {
-        SKIFF_ASSIGN(held_, watches_->Take());
-      }
-      if (!held_ || MaybeWaitForMemory()) break;
-      Encode(*std::exchange(held_, std::nullopt));
+      SKIFF_ASSIGN(const std::optional<Notice> notice, watches_->Take());
+      if (!notice) break;
+      Encode(*notice);
     }
-    if (NeedsMore() && !held_) MaybeCatchUp();
+    if (NeedsMore()) MaybeCatchUp();
     if (ready_.empty()) return absl::OkStatus();
 
-    std::string message = std::move(ready_.front());
+    Outgoing message = std::move(ready_.front());
     ready_.pop_front();
     writing_ = true;
     stream().Write(std::move(message),
                    ready_.empty() ? Stream::Next::kUnknown : Stream::Next::kFollows);
     return absl::OkStatus();
-  }
-
-  // An event is shared until it is encoded. Then each of its watchers, who may not be reading, has
-  // a copy.
-  bool MaybeWaitForMemory() {
-    if (waiting_) return true;
-    if (held_->size_bytes < kSmallBytes || !backend_.engine->meter().memory().is_half_used()) {
-      return false;
-    }
-    waiting_ = true;
-    backend_.engine->meter().Admit(Lane::kScans, Patient(stream().caller()),
-                                   Resume([this](const absl::StatusOr<Meter::Permit>& permit) {
-                                     if (!permit.ok()) return stream().Finish(permit.status());
-                                     waiting_ = false;
-                                     Advance();
-                                   }));
-    return true;
   }
 
   void MaybeCatchUp() {
@@ -199,31 +169,29 @@ class WatchHandler final : public StreamHandler {
 
     const std::string envelope = Envelope(backend_, notice).SerializeAsString();
     const bool may_cut = fragmented_.contains(notice.watch);
-    std::string message = envelope;
+    Outgoing message = envelope;
     for (const SharedEvent& event : notice.events) {
-      const std::string encoded = EncodeEvent(*event, notice.prev_kv);
-      if (may_cut && message.size() > envelope.size() &&
-          std::ssize(message) + std::ssize(encoded) >= backend_.max_message_bytes()) {
+      if (may_cut && message.own.size() > envelope.size() &&
+          message.size_bytes() + static_cast<int64_t>(EncodedSize(*event, notice.prev_kv)) >=
+              backend_.max_message_bytes()) {
         pb::WatchResponse more_follows;
         more_follows.set_fragment(true);
-        more_follows.AppendToString(&message);
+        more_follows.AppendToString(&message.own);
         ready_.push_back(std::exchange(message, envelope));
       }
-      message += encoded;
+      AppendEvent(event, notice.prev_kv, message);
     }
     ready_.push_back(std::move(message));
   }
 
   Backend& backend_;
   Watches::Stream watches_;
-  std::optional<Notice> held_;  // Taken, but not yet encoded.
-  std::deque<std::string> ready_;
+  std::deque<Outgoing> ready_;
   std::deque<bool> wants_fragments_;  // For each creation that has yet to be answered.
   absl::flat_hash_set<WatchId> fragmented_;
   bool reading_ = false;  // Or no longer able to.
   bool writing_ = false;
   bool catching_up_ = false;
-  bool waiting_ = false;  // For memory.
 };
 
 }  // namespace

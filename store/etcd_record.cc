@@ -2,25 +2,10 @@
 
 #include "store/coding.h"
 #include "store/crc32c.h"
+#include "store/protobuf_fields.h"
 #include "store/status_macros.h"
 
 namespace skiff {
-namespace {
-
-// Protobuf fields, written by hand so that the library needs no protobuf. Zeros are left out.
-void PutField(std::string& out, int number, int64_t value) {
-  if (value == 0) return;
-  PutVarint(out, number << 3);
-  PutVarint(out, value);
-}
-
-void PutField(std::string& out, int number, std::string_view bytes) {
-  if (bytes.empty()) return;
-  PutVarint(out, number << 3 | 2);
-  PutSized(out, bytes);
-}
-
-}  // namespace
 
 std::string EtcdKey(Position position, bool is_deletion) {
   std::string out;

@@ -58,7 +58,7 @@ void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator fi
       if (before.ok()) change->event.prev_kv = *std::move(before);
     }
 
-    const auto event = std::make_shared<const Event>(std::move(change->event));
+    const SharedEvent event = Share(std::move(change->event));
     for (Watch* watch : matches) {
       watch->stream->AssertLocked();
       if (watch->request.prev_kv && !prev_kv_status.ok()) watch->stream->Fail(prev_kv_status);
@@ -76,6 +76,19 @@ void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator fi
       FallBehind(*watch, revision);
     }
   }
+}
+
+SharedEvent WatchFeed::Share(Event event) const {
+  struct Counted : Event {
+    Counted(Event event, std::shared_ptr<std::atomic<int64_t>> total)
+        : Event(std::move(event)), total(std::move(total)) {
+      *this->total += SizeBytes(*this);
+    }
+    ~Counted() { *total -= SizeBytes(*this); }
+
+    const std::shared_ptr<std::atomic<int64_t>> total;
+  };
+  return std::make_shared<Counted>(std::move(event), event_bytes_);
 }
 
 void WatchFeed::FallBehind(Watch& watch, Revision next) {
@@ -108,7 +121,9 @@ void WatchFeed::Close() {
 
 WatchFeed::Stats WatchFeed::stats() const {
   const MutexLock lock(mutex_);
-  return stats_;
+  Stats stats = stats_;
+  stats.queued_bytes = queued_bytes();
+  return stats;
 }
 
 }  // namespace skiff

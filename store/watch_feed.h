@@ -18,6 +18,7 @@
 #include <absl/status/statusor.h>
 #include <skiff/requests.h>
 
+#include <atomic>
 #include <list>
 #include <memory>
 #include <optional>
@@ -74,9 +75,16 @@ class WatchFeed {
 
   void PublishRevision(Reader& reader, std::vector<Change>::iterator first,
                        std::vector<Change>::iterator last) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The event counts among the queued bytes, once, for as long as anyone holds it.
+  SharedEvent Share(Event event) const;
+  int64_t queued_bytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return stats_.queued_bytes + *event_bytes_;
+  }
   static void FallBehind(Watch& watch, Revision next);
 
   LatestView& latest_;
+  const std::shared_ptr<std::atomic<int64_t>> event_bytes_ =
+      std::make_shared<std::atomic<int64_t>>();
 
   // Guards the streams and their watches too. Taken before the LatestView's, and before any mutex
   // that a stream's `wake` takes.
@@ -84,7 +92,7 @@ class WatchFeed {
   RangeIndex<Watch> live_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<WatchStream*> streams_ ABSL_GUARDED_BY(mutex_);
   Revision revision_ ABSL_GUARDED_BY(mutex_);
-  Stats stats_ ABSL_GUARDED_BY(mutex_);
+  Stats stats_ ABSL_GUARDED_BY(mutex_);  // Its bytes leave out the events.
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

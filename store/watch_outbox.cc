@@ -20,6 +20,7 @@ void Outbox::Push(Notice notice) {
   notice.size_bytes = notice.events.empty() ? kOverheadBytes : 0;
   for (const SharedEvent& event : notice.events) notice.size_bytes += SizeBytes(*event);
   size_bytes_ += notice.size_bytes;
+  event_count_ += std::ssize(notice.events);
 
   if (notice.kind != Notice::Kind::kEvents) {
     // Later events must not jump ahead of this, or a client would be told of progress that is
@@ -50,6 +51,7 @@ std::optional<Notice> Outbox::Pop() {
   Notice notice = std::move(notices_.front());
   notices_.pop_front();
   size_bytes_ -= notice.size_bytes;
+  event_count_ -= std::ssize(notice.events);
   return notice;
 }
 

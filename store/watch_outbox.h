@@ -53,12 +53,18 @@ class Outbox {
 
   bool empty() const { return notices_.empty(); }
   int64_t size_bytes() const { return size_bytes_; }
+  // Without the events themselves.
+  int64_t own_bytes() const {
+    return std::ssize(notices_) * int64_t{sizeof(Notice)} +
+           event_count_ * int64_t{sizeof(SharedEvent)};
+  }
 
  private:
   std::deque<Notice> notices_;
   // For each watch, the waiting notice that may take more of its events.
   absl::flat_hash_map<WatchId, Notice*> open_;
   int64_t size_bytes_ = 0;
+  int64_t event_count_ = 0;
 };
 
 }  // namespace skiff

@@ -44,7 +44,7 @@ absl::StatusOr<Replay> ReplayHistory(Reader& reader, const WatchRequest& watch, 
     }
     replay.size_bytes += SizeBytes(event);
     if (replay.size_bytes > max_bytes && whole_events > 0) return stop_before_current();
-    replay.events.push_back(std::make_shared<const Event>(std::move(event)));
+    replay.events.push_back(std::move(event));
     return Then::kContinue;
   }));
   return replay;

@@ -11,7 +11,7 @@
 namespace skiff {
 
 struct Replay {
-  std::vector<SharedEvent> events;
+  std::vector<Event> events;
   Revision through{};  // The last revision that was read, whole.
   int64_t size_bytes = 0;
 };

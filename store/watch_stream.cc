@@ -42,7 +42,7 @@ WatchStream::~WatchStream() {
   for (auto& [id, watch] : watches_) SetState(*watch, Watch::State::kEnded);
   feed_->streams_.erase(this);
   --feed_->stats_.streams;
-  feed_->stats_.queued_bytes -= outbox_.size_bytes();
+  feed_->stats_.queued_bytes -= outbox_.own_bytes();
 }
 
 void WatchStream::Create(WatchRequest request, WatchId id) {
@@ -98,9 +98,10 @@ void WatchStream::RequestProgress() {
 
 absl::StatusOr<std::optional<Notice>> WatchStream::Take() {
   const MutexLock lock(feed_->mutex_);
+  const int64_t before = outbox_.own_bytes();
   std::optional<Notice> notice = outbox_.Pop();
   if (notice) {
-    feed_->stats_.queued_bytes -= notice->size_bytes;
+    feed_->stats_.queued_bytes -= before - outbox_.own_bytes();
   } else {
     awake_ = false;
     if (!error_.ok()) return error_;
@@ -150,6 +151,11 @@ int64_t WatchStream::CatchUpOne(int64_t max_bytes) {
 
   Reader reader = view->reader();
   absl::StatusOr<Replay> replay = ReplayHistory(reader, watch->request, from, max_bytes);
+  std::vector<SharedEvent> events;
+  if (replay.ok()) {
+    events.reserve(replay->events.size());
+    for (Event& event : replay->events) events.push_back(feed_->Share(std::move(event)));
+  }
 
   const MutexLock lock(feed_->mutex_);
   if (!replay.ok()) {
@@ -157,7 +163,7 @@ int64_t WatchStream::CatchUpOne(int64_t max_bytes) {
     return max_bytes;
   }
   if (watch->state == Watch::State::kBehind) {
-    Deliver(*watch, std::move(replay->events), replay->through);
+    Deliver(*watch, std::move(events), replay->through);
     if (watch->next > feed_->revision_) SetState(*watch, Watch::State::kLive);
   }
   const bool cut_short = replay->through < reader.revision();
@@ -203,9 +209,9 @@ void WatchStream::Deliver(Watch& watch, std::vector<SharedEvent> events, Revisio
 
 void WatchStream::Push(Notice notice) {
   if (!error_.ok()) return;
-  feed_->stats_.queued_bytes -= outbox_.size_bytes();
+  feed_->stats_.queued_bytes -= outbox_.own_bytes();
   outbox_.Push(std::move(notice));
-  feed_->stats_.queued_bytes += outbox_.size_bytes();
+  feed_->stats_.queued_bytes += outbox_.own_bytes();
   Wake();
 }
 
@@ -220,7 +226,7 @@ void WatchStream::Wake() {
 
 bool WatchStream::HasRoom() const {
   if (outbox_.empty()) return true;  // Others who do not read must not slow down one who does.
-  return outbox_.size_bytes() < kMaxOutboxBytes && feed_->stats_.queued_bytes < kMaxFeedBytes;
+  return outbox_.size_bytes() < kMaxOutboxBytes && feed_->queued_bytes() < kMaxFeedBytes;
 }
 
 bool WatchStream::CanVouchFor(const Watch& watch) const {

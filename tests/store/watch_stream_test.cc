@@ -83,6 +83,14 @@ TEST_F(WatchStreamTest, AStreamHoldsOnlySoManyWatches) {
   Watch(large);
 }
 
+TEST_F(WatchStreamTest, AnEventCountsOnceHoweverManyWatchersHoldIt) {
+  std::list<WatchStream> slow;
+  for (int i = 0; i < 200; ++i) slow.emplace_back(store_->feed(), [] {}).Create({.keys = all_}, 0);
+  Put("k", std::string(1 << 20, 'v'));
+  EXPECT_EQ(stats().behind, 0);
+  EXPECT_EQ(stats().queued_bytes >> 20, 1);
+}
+
 TEST_F(WatchStreamTest, AVeryLargeRevisionComesWholeFromHistory) {
   Fill("k", 3000);
   Watch({.keys = all_, .prev_kv = true});
@@ -102,7 +110,7 @@ TEST_F(WatchStreamTest, ASlowWatcherHoldsLittleAndMissesNothing) {
 
   Revision next(2);
   while (const std::optional<Notice> notice = Next()) {
-    ASSERT_LT(stats().queued_bytes, kOutboxBytes);
+    ASSERT_LT(stats().queued_bytes - notice->size_bytes, kOutboxBytes);
     ASSERT_LE(notice->size_bytes, Outbox::kMaxMergedBytes);
     ASSERT_NO_FATAL_FAILURE(ExpectWhole(*notice, next, 3));
   }
@@ -116,10 +124,12 @@ TEST_F(WatchStreamTest, ASlowWatcherHoldsLittleAndMissesNothing) {
 
 TEST_F(WatchStreamTest, ManySlowWatchersShareABoundAndDoNotSlowAQuickOne) {
   std::list<WatchStream> slow;
-  for (int i = 0; i < 40; ++i) slow.emplace_back(store_->feed(), [] {}).Create({.keys = all_}, 0);
+  for (int i = 0; i < 40; ++i)
+    slow.emplace_back(store_->feed(), [] {}).Create({.keys = Key("k", i)}, 0);
   Watch({.keys = all_});
-  for (int i = 0; i < 50; ++i) {
-    Put("k", std::string(100'000, 'v'));
+  // Too little for any one of them to reach its own bound.
+  for (int i = 0; i < 40 * 20; ++i) {
+    Put(Key("k", i % 40), std::string(100'000, 'v'));
     ASSERT_TRUE(Must(stream_.Take()));
   }
   EXPECT_EQ(stats().behind, 40);

@@ -216,19 +216,28 @@ func TestFullDiskByAnotherProgram(t *testing.T) {
 				check(t, v.write("before", 1))
 			}
 			greedy, restart := round&1 == 0, round&2 != 0
+			spare := fmt.Sprint("spare/", round, "/")
+			for i := range 20 {
+				_, err := v.client.Put(ctx, fmt.Sprint(spare, i, strings.Repeat("k", 20_000)), "")
+				check(t, err)
+			}
 			release := v.hog(greedy)
-			err := v.write("during", 1)
-			if status.Code(err) == codes.Unavailable {
-				failures++
+			// The floor soon turns puts away, but not deletes, so one of these meets the error.
+			var err error
+			for i := 0; greedy && i < 20 && err == nil; i++ {
+				_, err = v.client.Delete(ctx, fmt.Sprint(spare, i, strings.Repeat("k", 20_000)))
 			}
 			for ; !isNoSpace(err); err = v.write("during", 1) {
-				if err != nil && status.Code(err) != codes.Unavailable {
-					t.Fatal(err)
+				if status.Code(err) == codes.Unavailable {
+					failures++
+				} else {
+					check(t, err)
 				}
 			}
 			if restart {
 				v.Kill()
 				v.Restart()
+				v.checkKeys()
 			}
 			for range 20 {
 				if err := v.write("during", 1); !isNoSpace(err) && !greedy {
@@ -260,7 +269,9 @@ func TestFullDiskByAnotherProgram(t *testing.T) {
 				return err == nil
 			})
 		}
-		t.Logf("%d writes met the error", failures)
+		if t.Logf("%d writes met the error", failures); failures == 0 && !testing.Short() {
+			t.Error("so the check shows nothing")
+		}
 
 		newest, err := v.client.Get(ctx, "any")
 		check(t, err)

@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,49 +42,65 @@ func loaded(t *testing.T) *harness.Server {
 	return server
 }
 
-// A bystander keeps short leases alive and asks for /health, and notes its longest wait for each.
-type bystander struct {
-	stop            func()
-	renewal, health time.Duration
-}
-
-func startBystander(t *testing.T, server *harness.Server) *bystander {
-	b, client := &bystander{}, server.Client()
+// TestBystander is no test by itself. In a process of its own, away from the scheduler of the flood's
+// client, it keeps short leases alive and asks for /health, and prints its longest wait for each.
+func TestBystander(t *testing.T) {
+	url := os.Getenv("SKIFF_BYSTAND")
+	if url == "" {
+		t.Skip("the overload checks run it")
+	}
+	client, err := clientv3.NewFromURL(url)
+	check(t, err)
+	defer client.Close()
 	var leases []clientv3.LeaseID
 	for range 10 {
 		lease, err := client.Grant(harness.Context(t), 3)
 		check(t, err)
 		leases = append(leases, lease.ID)
 	}
-	b.stop = crowd(t, 2, func(member, round int) {
+	var longest [2]time.Duration
+	stop := crowd(t, 2, func(member, round int) {
 		time.Sleep(20 * time.Millisecond)
 		start := time.Now()
 		if member == 0 {
 			if _, err := client.KeepAliveOnce(t.Context(), leases[round%len(leases)]); err != nil {
 				t.Errorf("a renewal: %v", err)
 			}
-			b.renewal = max(b.renewal, time.Since(start))
-			return
-		}
-		response, err := http.Get(server.URL + "/health")
-		if err != nil || response.StatusCode != http.StatusOK {
+		} else if response, err := http.Get(url + "/health"); err != nil || response.StatusCode != http.StatusOK {
 			t.Errorf("/health: %v %v", response, err)
-			return
+		} else {
+			response.Body.Close()
 		}
-		response.Body.Close()
-		b.health = max(b.health, time.Since(start))
+		longest[member] = max(longest[member], time.Since(start))
 	})
+	ended, cancel := signal.NotifyContext(t.Context(), syscall.SIGTERM)
+	defer cancel()
+	fmt.Println("standing by")
+	<-ended.Done()
+	stop()
+	fmt.Println(longest[0].Milliseconds(), longest[1].Milliseconds())
+}
+
+type bystander struct{ *harness.Process }
+
+func startBystander(t *testing.T, server *harness.Server) bystander {
+	cmd := exec.Command(os.Args[0], "-test.run=^TestBystander$")
+	cmd.Env = []string{"SKIFF_BYSTAND=" + server.URL}
+	b := bystander{harness.Spawn(t, cmd)}
+	b.Await("standing by")
 	return b
 }
 
 // conclude is for when the load has ended.
-func (b *bystander) conclude(t *testing.T, server *harness.Server) {
+func (b bystander) conclude(t *testing.T, server *harness.Server) {
 	t.Helper()
-	b.stop()
+	b.Signal(syscall.SIGTERM)
+	var renewal, health int
+	_, err := fmt.Sscanf(b.Succeed(), "standing by\n%d %d", &renewal, &health)
+	check(t, err)
 	peak := memoryMiB(t, server, "VmHWM")
-	t.Logf("peak memory %.0f MiB; slowest keep-alive %v, and /health %v",
-		peak, b.renewal.Round(time.Millisecond), b.health.Round(time.Millisecond))
-	if !testing.Short() && (peak > 1024 || max(b.renewal, b.health) > 500*time.Millisecond) {
+	t.Logf("peak memory %.0f MiB; slowest keep-alive %d ms, and /health %d ms", peak, renewal, health)
+	if !testing.Short() && (peak > 1024 || max(renewal, health) > 500) {
 		t.Error("that is past the promise of 1 GiB and half a second")
 	}
 	harness.Eventually(t, "permits and memory to come back", func() bool {

@@ -1,0 +1,38 @@
+// Protobuf's encoding, by hand: the library links no protobuf, and the server's largest replies are
+// quicker to write without building a message first. As in proto3, zeros are left out.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "store/coding.h"
+
+namespace skiff {
+
+// Starts a field of bytes, or a message. `size` bytes must follow.
+inline void PutFieldHead(std::string& out, int number, size_t size) {
+  PutVarint(out, number << 3 | 2);
+  PutVarint(out, size);
+}
+
+inline void PutField(std::string& out, int number, int64_t value) {
+  if (value == 0) return;
+  PutVarint(out, number << 3);
+  PutVarint(out, value);
+}
+
+inline void PutField(std::string& out, int number, std::string_view bytes) {
+  if (bytes.empty()) return;
+  PutFieldHead(out, number, bytes.size());
+  out.append(bytes);
+}
+
+// What those two add, for a field numbered below 16.
+inline size_t FieldSize(int64_t value) {
+  return value == 0 ? 0 : 1 + (std::bit_width(static_cast<uint64_t>(value)) + 6) / 7;
+}
+inline size_t BytesFieldSize(size_t size) { return FieldSize(static_cast<int64_t>(size)) + size; }
+
+}  // namespace skiff
