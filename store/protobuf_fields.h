@@ -35,4 +35,33 @@ inline size_t FieldSize(int64_t value) {
 }
 inline size_t BytesFieldSize(size_t size) { return FieldSize(static_cast<int64_t>(size)) + size; }
 
+// A field that was read. It has a value, or bytes.
+struct ProtoField {
+  int64_t number = 0;
+  int64_t value = 0;
+  std::string_view bytes{};
+};
+
+// Visits the fields of `message` in order. If it is malformed, the error calls it `what`.
+template <typename Visit>
+absl::Status ForEachField(std::string_view message, const char* what, Visit visit) {
+  Decoder in(message);
+  while (!in.empty()) {
+    const int64_t tag = in.Varint();
+    ProtoField field{tag >> 3};
+    switch (tag & 7) {
+      case 0:
+        field.value = in.Varint();
+        break;
+      case 2:
+        field.bytes = in.Sized();
+        break;
+      default:  // None of etcd's messages has a field of fixed size.
+        in.Fail();
+    }
+    visit(field);
+  }
+  return in.Finish(what);
+}
+
 }  // namespace skiff

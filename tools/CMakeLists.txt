@@ -2,3 +2,6 @@ find_package(CLI11 CONFIG REQUIRED)
 
 add_subdirectory(ctl)
 add_subdirectory(daemon)
+if(SKIFF_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -13,7 +13,7 @@ daemon_packages=(
   libcrypt-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
 )
 test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
-test_packages+=(python3-etcd3gw)
+test_packages+=(libbenchmark-dev libnghttp2-dev python3-etcd3gw)
 deb_packages=(dpkg-dev file)
 # Patroni needs python3-etcd even for the third version of the protocol.
 # shellcheck disable=SC2034 # Used by tools/test.
@@ -94,6 +94,9 @@ have_go() {
   say "****************************************************************"
   return 1
 }
+
+# Provides build/bin/etcd and etcd-embedded, the peers of tests and benchmarks.
+build_etcd() { go build -C "$root/tests/go" -o "$build/bin/" ./etcd ./etcd-embedded; }
 
 # Provides ruff and mypy in build/python/bin. Debian has no ruff, so both come from PyPI.
 install_python_linters() {
