@@ -60,6 +60,7 @@ skiff_library(skiff_server
   relay.cc
   server.cc
   services.cc
+  snapshot_service.cc
   tls.cc
   tls_material.cc
   waiting_room.cc

@@ -54,7 +54,9 @@ class QueuedStream final : public ChannelStream {
     }
   }
 
-  void Send(const MessageLite& message) override { unsent_.push_back(message.SerializeAsString()); }
+  void Send(const MessageLite& message) override { unsent_.emplace_back(message.SerializeAsString()); }
+
+  void SendNoMore() override { unsent_.emplace_back(); }
 
   absl::StatusOr<bool> Receive(MessageLite& message, Deadline deadline) override {
     while (true) {
@@ -91,7 +93,8 @@ class QueuedStream final : public ChannelStream {
   void StartOperations() {
     if (!std::exchange(reading_, true)) call_->Read(&incoming_, &reading_);
     if (unsent_.empty() || std::exchange(writing_, true)) return;
-    call_->Write(ToBuffer(std::move(unsent_.front())), &writing_);
+    std::optional<std::string>& message = unsent_.front();
+    message ? call_->Write(ToBuffer(*std::move(message)), &writing_) : call_->WritesDone(&writing_);
     unsent_.pop_front();
   }
 
@@ -106,7 +109,7 @@ class QueuedStream final : public ChannelStream {
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
-  std::deque<std::string> unsent_;
+  std::deque<std::optional<std::string>> unsent_;  // An empty one is the end.
   grpc::ByteBuffer incoming_;
   grpc::Status status_;
   // Each is also the tag of its operation.

@@ -28,6 +28,7 @@ class ChannelStream {
   virtual ~ChannelStream() = default;
 
   virtual void Send(const google::protobuf::MessageLite& message) = 0;
+  virtual void SendNoMore() = 0;
   // False on reaching the deadline, or after Wake(). An error ends the stream.
   virtual absl::StatusOr<bool> Receive(google::protobuf::MessageLite& message,
                                        Deadline deadline) = 0;

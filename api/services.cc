@@ -17,6 +17,7 @@ Methods AllMethods() {
            ElectionService(),
            ClusterService(),
            MaintenanceService(),
+           SnapshotService(),
            AuthService(),
            HealthService(),
            NodeService(),

@@ -12,6 +12,7 @@ Methods LockService();
 Methods ElectionService();
 Methods ClusterService();
 Methods MaintenanceService();
+Methods SnapshotService();
 Methods AuthService();
 Methods HealthService();
 Methods NodeService();

@@ -27,9 +27,15 @@ skiff_library(skiff_raftless
   restore.cc
   retention.cc
   server_time.cc
+  snapshot/bolt_reader.cc
+  snapshot/bolt_writer.cc
+  snapshot/exporter.cc
+  snapshot/schema.cc
+  snapshot/snapshot_file.cc
+  snapshot/snapshots.cc
   watches.cc
   workers.cc
 )
 target_link_libraries(skiff_raftless
   PUBLIC skiff_lease skiff_store
-  PRIVATE absl::strings absl::time crypt OpenSSL::Crypto $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  PRIVATE RocksDB::rocksdb-shared absl::strings absl::time crypt OpenSSL::Crypto $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

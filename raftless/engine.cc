@@ -84,6 +84,7 @@ Engine::Engine(std::unique_ptr<Parts> parts)
       leases_(pipeline_, alarms_, *parts_->timekeeper, running_clock(), ticker_, options()),
       compactor_(pipeline_, alarms_, store(), options(), parts_->clock.Now()),
       maintenance_(pipeline_, alarms_, store()),
+      snapshots_(pipeline_, store(), parts_->clock),
       time_(pipeline_, parts_->clock, parts_->time),
       progress_reported_(parts_->clock.Now()) {
   ticker_.Start([this] { return Tick(); });
@@ -91,6 +92,7 @@ Engine::Engine(std::unique_ptr<Parts> parts)
 
 Clock::Duration Engine::Tick() {
   meter().Tick();
+  snapshots_.Tick();
   if (store().Tend()) pipeline_.committer().RecoverSoon();
   parts_->timekeeper->Tick(pipeline_);
   const Clock::Instant now = parts_->clock.Now();

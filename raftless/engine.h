@@ -21,6 +21,7 @@
 #include "raftless/meter.h"
 #include "raftless/pipeline.h"
 #include "raftless/server_time.h"
+#include "raftless/snapshot/snapshots.h"
 #include "raftless/ticker.h"
 #include "raftless/watches.h"
 #include "store/store.h"
@@ -44,6 +45,7 @@ class Engine {
   Leases& leases() { return leases_; }
   Compactor& compactor() { return compactor_; }
   Maintenance& maintenance() { return maintenance_; }
+  Snapshots& snapshots() { return snapshots_; }
   Alarms& alarms() { return alarms_; }
   Members& members() { return members_; }
   Auth& auth() { return auth_; }
@@ -91,6 +93,7 @@ class Engine {
   Leases leases_;
   Compactor compactor_;
   Maintenance maintenance_;
+  Snapshots snapshots_;
   ServerTime time_;
   Clock::Instant progress_reported_;
 };

@@ -5,7 +5,9 @@
 #include "raftless/await.h"
 #include "raftless/engine.h"
 #include "raftless/local_watcher.h"
+#include "raftless/snapshot/exporter.h"
 #include "store/status_macros.h"
+#include "store/whole_file.h"
 
 namespace skiff {
 namespace {
@@ -93,6 +95,17 @@ absl::StatusOr<std::vector<LeaseId>> LocalNode::Leases() {
 
 absl::StatusOr<TimeResponse> LocalNode::Time() {
   return Call<TimeResponse>(engine_->time(), &ServerTime::Tell, caller_);
+}
+
+absl::Status LocalNode::SaveSnapshot(const std::filesystem::path& path) {
+  SKIFF_ASSIGN(const std::unique_ptr<WholeFile> file, WholeFile::Create(path));
+  Snapshots& snapshots = engine_->snapshots();
+  SKIFF_ASSIGN(const auto job, Call<Snapshots::Handle>(snapshots, &Snapshots::Start, caller_));
+  for (SnapshotPiece piece; !piece.is_last;) {
+    SKIFF_ASSIGN(piece, Call<SnapshotPiece>(snapshots, &Snapshots::Next, caller_, job));
+    SKIFF_TRY(file->Append(piece.bytes));
+  }
+  return file->Commit();
 }
 
 }  // namespace skiff

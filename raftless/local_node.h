@@ -40,6 +40,7 @@ class LocalNode final : public Node {
   absl::StatusOr<TimeToLiveResponse> TimeToLive(LeaseId id, bool with_keys) override;
   absl::StatusOr<std::vector<LeaseId>> Leases() override;
   absl::StatusOr<TimeResponse> Time() override;
+  absl::Status SaveSnapshot(const std::filesystem::path& path) override;
 
  private:
   const std::shared_ptr<Engine> engine_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "raftless/await.h"
+#include "raftless/saved_number.h"
 #include "store/coding.h"
 #include "store/status_macros.h"
 
@@ -10,10 +11,16 @@ namespace skiff {
 namespace {
 
 constexpr char kMembershipRecord[] = "membership";
+constexpr char kLeastTermRecord[] = "least-term";
 
 absl::StatusOr<Membership> Load(Reader& reader, const Membership& proposed) {
   SKIFF_ASSIGN(const std::optional<std::string> bytes, reader.FindRecord(kMembershipRecord));
-  if (!bytes) return proposed;
+  if (!bytes) {
+    SKIFF_ASSIGN(const int64_t least_term, LoadNumber(reader, kLeastTermRecord));
+    Membership first = proposed;
+    first.term = std::max<uint64_t>(first.term, least_term);
+    return first;
+  }
   Decoder decoder(*bytes);
   Membership membership;
   membership.cluster_id = decoder.Fixed64();
@@ -34,6 +41,13 @@ void Save(Batch& batch, const Membership& membership) {
 }
 
 }  // namespace
+
+absl::StatusOr<int64_t> Members::LoadTerm(Reader& reader) {
+  SKIFF_ASSIGN(const Membership membership, Load(reader, {}));
+  return membership.term;
+}
+
+void Members::SaveLeastTerm(Batch& batch, int64_t term) { SaveNumber(batch, kLeastTermRecord, term); }
 
 absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
   absl::StatusOr<Membership> started = Await<Membership>([&](Done<Membership> done) {

@@ -23,6 +23,10 @@ class Members {
  public:
   explicit Members(Pipeline& pipeline) : pipeline_(pipeline) {}
 
+  // For snapshots, which carry the term but not the ids.
+  static absl::StatusOr<int64_t> LoadTerm(Reader& reader);
+  static void SaveLeastTerm(Batch& batch, int64_t term);
+
   // Starts a new term and waits for it to be durable. A store that has no membership yet takes
   // `proposed`, and keeps it for good. One that cannot be written to stays in its old term.
   absl::StatusOr<Membership> StartTerm(const Membership& proposed);

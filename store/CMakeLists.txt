@@ -36,5 +36,6 @@ skiff_library(skiff_store
   watch_outbox.cc
   watch_replay.cc
   watch_stream.cc
+  whole_file.cc
 )
 target_link_libraries(skiff_store PUBLIC skiff_base PRIVATE RocksDB::rocksdb-shared)

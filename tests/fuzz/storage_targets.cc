@@ -1,11 +1,15 @@
+#include <skiff/node.h>
+
 #include <fstream>
 #include <iterator>
 
 #include "lease/machine_keys.h"
+#include "raftless/snapshot/snapshot_file.h"
 #include "store/check.h"
 #include "store/format.h"
 #include "store/log_tail.h"
 #include "store/store.h"
+#include "store/verify.h"
 #include "support/temp_dir.h"
 #include "targets.h"
 
@@ -68,10 +72,33 @@ std::vector<std::string> LogSeeds() {
   return logs;
 }
 
+// The digest is cut off, since no changed input would get past it.
+bool Snapshot(std::string_view input) {
+  const TempDir directory;
+  const std::filesystem::path path = directory.path() / "snapshot";
+  std::ofstream(path, std::ios::binary) << input.substr(0, input.size() / 512 * 512);
+  const auto file = SnapshotFile::Open(path);
+  if (!file.ok() || !(*file)->Summarise().ok()) return false;
+  const std::filesystem::path store = directory.path() / "store";
+  if (!SnapshotFile::Open(path).value()->Restore(store, {}).ok()) return false;
+  SKIFF_CHECK(VerifyStore(store).ok());
+  return true;
+}
+
+std::vector<std::string> SnapshotSeeds() {
+  const TempDir directory;
+  const auto node = Node::Open(directory.path() / "store").value();
+  const LeaseId lease = node->Grant(std::chrono::hours(1)).value().id;
+  for (int i = 0; i < 400; ++i) SKIFF_CHECK(node->Put(std::to_string(i % 7), "value", i % 2 ? lease : LeaseId()).ok());
+  SKIFF_CHECK(node->Delete("3").ok() && node->Compact({Revision(3)}).ok());
+  SKIFF_CHECK(node->SaveSnapshot(directory.path() / "snapshot").ok());
+  return {Contents(directory.path() / "snapshot")};
+}
+
 }  // namespace
 
 std::vector<Target> StorageTargets() {
-  return {{"records", Records, RecordSeeds}, {"log", Log, LogSeeds}};
+  return {{"records", Records, RecordSeeds}, {"log", Log, LogSeeds}, {"snapshot", Snapshot, SnapshotSeeds}};
 }
 
 }  // namespace skiff::fuzz

@@ -10,6 +10,7 @@ add_executable(skiffctl
   main.cc
   output.cc
   repair_commands.cc
+  snapshot_commands.cc
   status_command.cc
 )
 target_link_libraries(skiffctl PRIVATE

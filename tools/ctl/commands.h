@@ -11,6 +11,7 @@ namespace skiff::ctl {
 void AddKeyCommands(Command root, const Globals& globals);
 void AddLeaseCommands(Command root, const Globals& globals);
 void AddStatusCommand(Command root, const Globals& globals);
+void AddSnapshotCommands(Command root, const Globals& globals);
 void AddRepairCommands(Command root, const Globals& globals);
 void AddMachineIdCommands(Command root, const Globals& globals);
 

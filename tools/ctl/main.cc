@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
   ctl::AddLeaseCommands(line.root(), globals);
   ctl::AddStatusCommand(line.root(), globals);
   ctl::AddMachineIdCommands(line.root(), globals);
+  ctl::AddSnapshotCommands(line.root(), globals);
   ctl::AddRepairCommands(line.root(), globals);
   return line.Run(argc, argv);
 }

@@ -46,6 +46,19 @@ std::string HumanBytes(int64_t bytes) {
   return absl::StrFormat("%.1f %ciB", amount, *unit);
 }
 
+ProgressBar::~ProgressBar() {
+  if (stage_ != nullptr && isatty(STDERR_FILENO) == 1) std::cerr << "\r\x1b[K";
+}
+
+void ProgressBar::Show(const char* stage, double share) {
+  const int percent = share > 0 ? static_cast<int>(100 * std::min(share, 1.0)) : 0;
+  if (stage == stage_ && percent == percent_) return;
+  stage_ = stage;
+  percent_ = percent;
+  if (isatty(STDERR_FILENO) == 0) return;
+  std::cerr << absl::StrFormat("\r%-9s [%-50s] %3d%%", stage, std::string(percent / 2, '#'), percent);
+}
+
 void PrintTable(std::vector<std::vector<std::string>> rows) {
   std::vector<size_t> widths;
   for (std::vector<std::string>& row : rows) {

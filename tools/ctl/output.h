@@ -16,6 +16,22 @@ void PrintBytes(std::string_view bytes);
 // Such as "1.5 MiB".
 std::string HumanBytes(int64_t bytes);
 
+// Draws on standard error, if that is a terminal, and clears its line when destroyed.
+class ProgressBar {
+ public:
+  ~ProgressBar();
+
+  // `share` is from 0 to 1.
+  void Show(const char* stage, double share);
+  auto receiver() {
+    return [this](const char* stage, double share) { Show(stage, share); };
+  }
+
+ private:
+  const char* stage_ = nullptr;
+  int percent_ = 0;
+};
+
 // Prints rows of equal length in aligned columns on standard output.
 void PrintTable(std::vector<std::vector<std::string>> rows);
 
