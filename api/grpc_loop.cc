@@ -1,11 +1,14 @@
 #include "api/grpc_loop.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "raftless/workers.h"
 
 namespace skiff {
 namespace {
+
+constexpr int kTurnsPerLook = 32;
 
 thread_local const GrpcLoop* current_loop = nullptr;
 
@@ -43,21 +46,37 @@ void GrpcLoop::Post(absl::AnyInvocable<void()> task) {
 
 void GrpcLoop::Complete(bool) {
   const MutexLock lock(mutex_);
-  local_.swap(posted_);
+  std::ranges::move(posted_, std::back_inserter(backlog_));
+  posted_.clear();
 }
 
+void GrpcLoop::RunLocal() {
+  for (size_t i = 0; i < local_.size(); ++i) std::exchange(local_[i], nullptr)();
+  local_.clear();
+}
+
+// gRPC looks at its sockets only when a queue is empty, and under overload ours never is. A
+// keep-alive would then wait for every request that had been read before it. So we take turns: a
+// completion, a posted task, and now and then the sockets, by way of a queue that is always empty.
 void GrpcLoop::Run() {
   NameThisThread("skiff-grpc");
   current_loop = this;
-  Tasks running;
+  const gpr_timespec at_once = gpr_inf_past(GPR_CLOCK_MONOTONIC);
+  const gpr_timespec whenever = gpr_inf_future(GPR_CLOCK_MONOTONIC);
+  grpc::CompletionQueue empty;
   void* tag = nullptr;
   bool ok = false;
-  while (queue_->Next(&tag, &ok)) {
-    static_cast<Tag*>(tag)->Complete(ok);
-    while (!local_.empty()) {
-      running.swap(local_);
-      for (auto& task : running) task();
-      running.clear();
+  for (uint32_t turn = 1;; ++turn) {
+    if (turn % kTurnsPerLook == 0) empty.AsyncNext(&tag, &ok, at_once);
+    const auto next = queue_->AsyncNext(&tag, &ok, backlog_.empty() ? whenever : at_once);
+    if (next == grpc::CompletionQueue::SHUTDOWN) return;
+    const bool has_event = next == grpc::CompletionQueue::GOT_EVENT;
+    if (has_event) static_cast<Tag*>(tag)->Complete(ok);
+    RunLocal();
+    for (int tasks = has_event ? 1 : kTurnsPerLook; tasks > 0 && !backlog_.empty(); --tasks) {
+      std::exchange(backlog_.front(), nullptr)();
+      backlog_.pop_front();
+      RunLocal();
     }
   }
 }

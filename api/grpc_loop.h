@@ -3,6 +3,7 @@
 #include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 
+#include <deque>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -55,11 +56,13 @@ class GrpcLoop final : public Executor, private Tag {
   using Tasks = std::vector<absl::AnyInvocable<void()>>;
 
   void Run();
+  void RunLocal();
   void Complete(bool ok) override;
 
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::thread thread_;
   Tasks local_;  // Posted by the loop itself, which needs no waking.
+  std::deque<absl::AnyInvocable<void()>> backlog_;  // Posted by others.
   bool stopping_ = false;
 
   Mutex mutex_;

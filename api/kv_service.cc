@@ -33,7 +33,7 @@ absl::StatusOr<std::string> Encode(const Backend& backend, const RangeResponse& 
   SKIFF_TRY(CheckReplySize(size));
   std::string bytes;
   bytes.reserve(size);
-  rest.AppendToString(&bytes);
+  bytes += rest.SerializeAsString();
   AppendKvs(found.kvs, bytes);
   return bytes;
 }
@@ -80,7 +80,7 @@ void CountParts(CodedInputStream& input, bool is_txn, int64_t& left) {
     const CodedInputStream::Limit outer = input.ReadLengthAndPushLimit();
     if (input.IncrementRecursionDepth()) CountParts(input, !is_txn, left);
     input.DecrementRecursionDepth();
-    input.Skip(input.BytesUntilLimit());
+    if (!input.Skip(input.BytesUntilLimit())) return;
     input.PopLimit(outer);
   }
 }

@@ -34,7 +34,7 @@ absl::StatusOr<std::string> Serialize(const google::protobuf::MessageLite& messa
   const size_t size = message.ByteSizeLong();
   SKIFF_TRY(CheckReplySize(size));
   std::string bytes(size, '\0');
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
+  (void)message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
   return bytes;
 }
 

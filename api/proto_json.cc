@@ -107,7 +107,7 @@ class MessageBuilder final : public nlohmann::json::json_sax_t {
     object.field = FindField(*object.message->GetDescriptor(), name);
     if (object.field == nullptr) return true;
     if (std::ranges::count(object.seen, object.field) > 0) {
-      return Refuse("duplicate field " + object.field->name());
+      return Refuse("duplicate field " + std::string(object.field->name()));
     }
     object.seen.push_back(object.field);
     return true;
@@ -237,7 +237,7 @@ class MessageBuilder final : public nlohmann::json::json_sax_t {
     const Object& object = open_.back();
     const auto* oneof = object.field->real_containing_oneof();
     return oneof == nullptr || !object.message->GetReflection()->HasOneof(*object.message, oneof) ||
-           Refuse("more than one field of " + oneof->name() + " is given");
+           Refuse("more than one field of " + std::string(oneof->name()) + " is given");
   }
 
   bool RefuseValue() {

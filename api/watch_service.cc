@@ -176,7 +176,7 @@ class WatchHandler final : public StreamHandler {
               backend_.max_message_bytes()) {
         pb::WatchResponse more_follows;
         more_follows.set_fragment(true);
-        more_follows.AppendToString(&message.own);
+        message.own += more_follows.SerializeAsString();
         ready_.push_back(std::exchange(message, envelope));
       }
       AppendEvent(event, notice.prev_kv, message);

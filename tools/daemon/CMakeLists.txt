@@ -8,13 +8,15 @@ skiff_library(skiff_daemon
   flag_table.cc
   flag_values.cc
   flags.cc
+  library_logs.cc
   log.cc
   systemd.cc
   urls.cc
 )
 target_link_libraries(skiff_daemon
   PUBLIC skiff_client skiff_server
-  PRIVATE absl::time gRPC::gpr nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog
+  PRIVATE absl::time $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
+          $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry> gRPC::gpr nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 add_executable(skiffd main.cc)

@@ -2,8 +2,6 @@
 
 #include <absl/time/clock.h>
 #include <absl/time/time.h>
-#include <google/protobuf/stubs/logging.h>
-#include <grpc/support/log.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/basic_file_sink.h>
 #include <spdlog/sinks/rotating_file_sink.h>
@@ -17,6 +15,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "daemon/library_logs.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -88,19 +87,6 @@ absl::StatusOr<spdlog::sink_ptr> OpenFile(const std::string& path, const LogOpti
   return absl::InvalidArgumentError(fmt::format("--log-rotation-config-json: {}", error.what()));
 } catch (const spdlog::spdlog_ex& error) {
   return absl::InvalidArgumentError(fmt::format("--log-outputs: {}", error.what()));
-}
-
-// A library's error is most often a client's fault, such as a failed handshake.
-void AdoptLibraryLogs() {
-  gpr_set_log_function([](gpr_log_func_args* entry) {
-    Log(entry->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kDebug,
-        fmt::format("gRPC: {}", entry->message));
-  });
-  google::protobuf::SetLogHandler(
-      [](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
-        Log(level == google::protobuf::LOGLEVEL_FATAL ? LogLevel::kError : LogLevel::kDebug,
-            "Protobuf: " + message);
-      });
 }
 
 }  // namespace

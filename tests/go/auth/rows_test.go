@@ -25,8 +25,8 @@ type row struct {
 	skiffFails codes.Code
 	// A caller who is not allowed is not told why.
 	silent bool
-	// Skiff tells everyone so.
-	unimplemented bool
+	// The replies are files, which differ.
+	opaque bool
 }
 
 var (
@@ -129,7 +129,7 @@ var rows = []row{
 	{method: pb.Maintenance_Defragment_FullMethodName, allowed: admins, request: just(&pb.DefragmentRequest{})},
 	{method: pb.Maintenance_Hash_FullMethodName, allowed: admins, request: just(&pb.HashRequest{})},
 	{method: pb.Maintenance_HashKV_FullMethodName, allowed: admins, request: just(&pb.HashKVRequest{})},
-	{method: pb.Maintenance_Snapshot_FullMethodName, allowed: admins, request: just(&pb.SnapshotRequest{}), unimplemented: true},
+	{method: pb.Maintenance_Snapshot_FullMethodName, allowed: admins, request: just(&pb.SnapshotRequest{}), opaque: true},
 	{method: pb.Maintenance_MoveLeader_FullMethodName, allowed: admins, request: just(&pb.MoveLeaderRequest{TargetID: memberID})},
 	{method: pb.Maintenance_Downgrade_FullMethodName, allowed: admins, request: just(&pb.DowngradeRequest{Action: pb.DowngradeRequest_CANCEL})},
 

@@ -57,9 +57,9 @@ func (r row) try(p *pair, route, who string, n int64) {
 		p.t.Errorf("%s\netcd gave %s, but the row says %q", what, etcd, want)
 	}
 	switch {
-	case r.unimplemented:
-		if skiff.code != codes.Unimplemented {
-			p.t.Errorf("%s\nSkiff gave %s, but the row says it is unimplemented", what, skiff)
+	case allowed && r.opaque:
+		if !skiff.is(ok) {
+			p.t.Errorf("%s\nSkiff gave %s", what, skiff)
 		}
 	case allowed && r.skiffFails != codes.OK:
 		if skiff.code != r.skiffFails {
