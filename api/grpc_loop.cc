@@ -55,9 +55,19 @@ void GrpcLoop::RunLocal() {
   local_.clear();
 }
 
+void GrpcLoop::RunSome(Queue& tasks, int most) {
+  for (; most > 0 && !tasks.empty(); --most) {
+    std::exchange(tasks.front(), nullptr)();
+    tasks.pop_front();
+    RunLocal();
+  }
+}
+
 // gRPC looks at its sockets only when a queue is empty, and under overload ours never is. A
 // keep-alive would then wait for every request that had been read before it. So we take turns: a
 // completion, a posted task, and now and then the sockets, by way of a queue that is always empty.
+// A deferred task makes a completion, so those run at half the pace, or the queue would never
+// drain.
 void GrpcLoop::Run() {
   NameThisThread("skiff-grpc");
   current_loop = this;
@@ -68,16 +78,14 @@ void GrpcLoop::Run() {
   bool ok = false;
   for (uint32_t turn = 1;; ++turn) {
     if (turn % kTurnsPerLook == 0) empty.AsyncNext(&tag, &ok, at_once);
-    const auto next = queue_->AsyncNext(&tag, &ok, backlog_.empty() ? whenever : at_once);
+    const auto next =
+        queue_->AsyncNext(&tag, &ok, backlog_.empty() && deferred_.empty() ? whenever : at_once);
     if (next == grpc::CompletionQueue::SHUTDOWN) return;
     const bool has_event = next == grpc::CompletionQueue::GOT_EVENT;
     if (has_event) static_cast<Tag*>(tag)->Complete(ok);
     RunLocal();
-    for (int tasks = has_event ? 1 : kTurnsPerLook; tasks > 0 && !backlog_.empty(); --tasks) {
-      std::exchange(backlog_.front(), nullptr)();
-      backlog_.pop_front();
-      RunLocal();
-    }
+    RunSome(backlog_, has_event ? 1 : kTurnsPerLook);
+    RunSome(deferred_, has_event ? static_cast<int>(turn % 2) : kTurnsPerLook);
   }
 }
 

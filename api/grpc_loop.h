@@ -47,6 +47,7 @@ class GrpcLoop final : public Executor, private Tag {
   void Release();
 
   void Post(absl::AnyInvocable<void()> task) override;
+  void Defer(absl::AnyInvocable<void()> task) override { deferred_.push_back(std::move(task)); }
   bool IsCurrent() const;
 
   // Null once nothing more may be asked of it. Only for the loop's own thread.
@@ -55,14 +56,18 @@ class GrpcLoop final : public Executor, private Tag {
  private:
   using Tasks = std::vector<absl::AnyInvocable<void()>>;
 
+  using Queue = std::deque<absl::AnyInvocable<void()>>;
+
   void Run();
+  void RunSome(Queue& tasks, int most);
   void RunLocal();
   void Complete(bool ok) override;
 
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::thread thread_;
-  Tasks local_;  // Posted by the loop itself, which needs no waking.
-  std::deque<absl::AnyInvocable<void()>> backlog_;  // Posted by others.
+  Tasks local_;    // Posted by the loop itself, which needs no waking.
+  Queue backlog_;  // Posted by others.
+  Queue deferred_;
   bool stopping_ = false;
 
   Mutex mutex_;

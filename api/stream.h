@@ -23,6 +23,8 @@ class Executor {
 
   // Any thread may call. Once the server has stopped, the task is dropped.
   virtual void Post(absl::AnyInvocable<void()> task) = 0;
+  // For bulk work, which other tasks may overtake. Only a task of this executor may call.
+  virtual void Defer(absl::AnyInvocable<void()> task) { Post(std::move(task)); }
 };
 
 // Makes a one-shot callback for other threads. It has `step` called with its arguments on

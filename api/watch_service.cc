@@ -74,7 +74,7 @@ class WatchHandler final : public StreamHandler {
   WatchHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
 
   void OnStart() override {
-    watches_ = backend_.engine->watches().Open([advance = Resume([this] { Advance(); })] {
+    watches_ = backend_.engine->watches().Open([advance = Resume([this] { AdvanceLater(); })] {
       auto one_shot = advance;
       one_shot();
     });
@@ -96,10 +96,21 @@ class WatchHandler final : public StreamHandler {
 
   void OnWritten() override {
     writing_ = false;
-    Advance();
+    AdvanceLater();
   }
 
  private:
+  // Ten thousand streams may have events at once, and must not hold up other calls.
+  void AdvanceLater() {
+    if (std::exchange(deferred_, true)) return;
+    stream().executor()->Defer([this, alive = weak_from_this()] {
+      if (const auto held = alive.lock()) {
+        deferred_ = false;
+        Advance();
+      }
+    });
+  }
+
   // The next request is not read meanwhile, since clients pair answers with requests by order.
   void Create(pb::WatchCreateRequest& create) {
     wants_fragments_.push_back(create.fragment());
@@ -192,6 +203,7 @@ class WatchHandler final : public StreamHandler {
   bool reading_ = false;  // Or no longer able to.
   bool writing_ = false;
   bool catching_up_ = false;
+  bool deferred_ = false;
 };
 
 }  // namespace

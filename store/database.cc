@@ -65,7 +65,7 @@ absl::Status Database::Scan(Opener open, std::string_view from, std::string_view
   const std::unique_ptr<rocksdb::Iterator> it(open(options));
   for (it->Seek(from); it->Valid(); it->Next()) {
     const std::string_view key = it->key().ToStringView();
-    if (!to.empty() && key >= to) break;  // A buffer's own entries ignore the bound.
+    if (!to.empty() && key >= to) break;  // A buffer's iterator may stop past the bound.
     SKIFF_ASSIGN(const Then then, visit(key, it->value().ToStringView()));
     if (then == Then::kStop) break;
   }
@@ -117,7 +117,8 @@ class Database::IndexedBuffer final : public WriteBuffer {
                     Visitor visit) const override {
     const auto open = [&](rocksdb::ReadOptions& options) {
       rocksdb::ColumnFamilyHandle* family = database_.family(table);
-      return writes_.NewIteratorWithBase(family, database_.db_->NewIterator(options, family));
+      return writes_.NewIteratorWithBase(family, database_.db_->NewIterator(options, family),
+                                         &options);
     };
     return database_.Scan(open, from, to, visit);
   }

@@ -28,7 +28,8 @@ std::string Url(int port) { return "http://127.0.0.1:" + std::to_string(port); }
 
 }  // namespace
 
-std::string Message(std::initializer_list<std::pair<int, std::variant<int64_t, std::string_view>>> fields) {
+std::string Message(
+    std::initializer_list<std::pair<int, std::variant<int64_t, std::string_view>>> fields) {
   std::string message;
   for (const auto& field : fields) {
     std::visit([&](auto value) { PutField(message, field.first, value); }, field.second);
@@ -38,7 +39,9 @@ std::string Message(std::initializer_list<std::pair<int, std::variant<int64_t, s
 
 ProtoField FieldOf(std::string_view message, int number) {
   ProtoField found;
-  const auto visit = [&](const ProtoField& field) { found = field.number == number ? field : found; };
+  const auto visit = [&](const ProtoField& field) {
+    found = field.number == number ? field : found;
+  };
   Require(ForEachField(message, "reply", visit).ok(), "a reply can be read");
   return found;
 }
@@ -55,10 +58,13 @@ int64_t CountFields(std::string_view message, int number, std::string_view& last
 }
 
 Served::Served(const Settings& settings, std::vector<std::string> command)
-    : settings(settings), command_(std::move(command)), directory_(settings.scratch / "served"), port_(FreePort()) {
-  command_.insert(command_.end(), {"--data-dir", directory_, "--log-level=error",
-                                   "--listen-peer-urls", Url(FreePort()), "--advertise-client-urls", Url(port_),
-                                   "--listen-client-urls", Url(port_)});
+    : settings(settings),
+      command_(std::move(command)),
+      directory_(settings.scratch / "served"),
+      port_(FreePort()) {
+  command_.insert(command_.end(), {"--data-dir", directory_, "--log-level=fatal",
+                                   "--listen-peer-urls", Url(FreePort()), "--advertise-client-urls",
+                                   Url(port_), "--listen-client-urls", Url(port_)});
 }
 
 Served::~Served() {

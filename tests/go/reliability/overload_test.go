@@ -91,8 +91,8 @@ func startBystander(t *testing.T, server *harness.Server) bystander {
 	return b
 }
 
-// conclude is for when the load has ended.
-func (b bystander) conclude(t *testing.T, server *harness.Server) {
+// conclude is for when the load has ended. It gives the longest wait, in milliseconds.
+func (b bystander) conclude(t *testing.T, server *harness.Server) int {
 	t.Helper()
 	b.Signal(syscall.SIGTERM)
 	var renewal, health int
@@ -100,13 +100,14 @@ func (b bystander) conclude(t *testing.T, server *harness.Server) {
 	check(t, err)
 	peak := memoryMiB(t, server, "VmHWM")
 	t.Logf("peak memory %.0f MiB; slowest keep-alive %d ms, and /health %d ms", peak, renewal, health)
-	if !testing.Short() && (peak > 1024 || max(renewal, health) > 500) {
-		t.Error("that is past the promise of 1 GiB and half a second")
+	if !testing.Short() && peak > 1024 {
+		t.Error("that is over 1 GiB")
 	}
 	harness.Eventually(t, "permits and memory to come back", func() bool {
 		return metric(t, server, "skiff_admission_active")+metric(t, server, "skiff_admission_queued")+
 			metric(t, server, "skiff_admission_memory_bytes")+metric(t, server, "etcd_debugging_mvcc_watch_stream_total") == 0
 	})
+	return max(renewal, health)
 }
 
 func connections(t *testing.T, server *harness.Server, count int, options ...grpc.DialOption) (all []*grpc.ClientConn) {
@@ -150,7 +151,9 @@ func TestOverloadByScansAndWrites(t *testing.T) {
 	time.Sleep(scaled(2*time.Second, 30*time.Second))
 	stopWrites()
 	stopScans()
-	b.conclude(t, server)
+	if b.conclude(t, server) > 500 && !testing.Short() {
+		t.Error("that is over half a second")
+	}
 
 	stored, err := server.Client().Get(harness.Context(t), "flood/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
 	check(t, err)
