@@ -98,6 +98,15 @@ have_go() {
 # Provides build/bin/etcd and etcd-embedded, the peers of tests and benchmarks.
 build_etcd() { go build -C "$root/tests/go" -o "$build/bin/" ./etcd ./etcd-embedded; }
 
+# Provides build/bin/etcd-3.4. Debian's package would also start a service, so it is only unpacked.
+unpack_old_etcd() {
+  [[ -x $build/bin/etcd-3.4 ]] && return
+  on_debian || { say "one test needs etcd 3.4 at $build/bin/etcd-3.4" && return 1; }
+  mkdir -p "$build/old-etcd"
+  (cd "$build/old-etcd" && apt-get -qq download etcd-server && dpkg-deb --extract ./*.deb .) >&2 &&
+    ln -sf ../old-etcd/usr/bin/etcd "$build/bin/etcd-3.4"
+}
+
 # Provides ruff and mypy in build/python/bin. Debian has no ruff, so both come from PyPI.
 install_python_linters() {
   local wanted=(ruff==0.14.0 mypy==1.18.2) stamp=$build/python/installed

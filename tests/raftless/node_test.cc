@@ -12,6 +12,7 @@
 
 #include "fixture.h"
 #include "raftless/engine.h"
+#include "raftless/snapshot/exporter.h"
 #include "store/sweep.h"
 
 namespace skiff {
@@ -189,6 +190,23 @@ TEST_F(NodeTest, TimeNeverGoesBackAcrossARestart) {
   clock_.StepWall(24h);
   Start();
   EXPECT_EQ(Now(), clock_.WallTime());
+}
+
+TEST_F(NodeTest, ASnapshotThatNobodyReadsIsEnded) {
+  Snapshots& snapshots = engine().snapshots();
+  Pending<Snapshots::Handle> started;
+  snapshots.Start({}, started.done());
+  const Snapshots::Handle job = Must(started.Wait());
+  const auto step = [&] {
+    snapshots.Tick();
+    Pending<SnapshotPiece> piece;
+    snapshots.Next({}, job, piece.done());
+    return piece.Wait();
+  };
+  clock_.Advance(5min);
+  EXPECT_OK(step());
+  clock_.Advance(5min + 1s);
+  EXPECT_CODE(step(), kUnavailable);
 }
 
 TEST_F(NodeTest, CrashesDoNotPushTimeAhead) {

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -189,3 +190,15 @@ func (p *Process) Resume() { p.Signal(syscall.SIGCONT) }
 
 // Pid is the process's id.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
+// MemoryMiB reads VmRSS, or the peak VmHWM.
+func (p *Process) MemoryMiB(field string) float64 {
+	p.t.Helper()
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
+	Check(p.t, err)
+	_, rest, _ := strings.Cut(string(text), field+":")
+	var kib float64
+	_, err = fmt.Sscan(rest, &kib)
+	Check(p.t, err)
+	return kib / 1024
+}

@@ -98,7 +98,7 @@ func (b bystander) conclude(t *testing.T, server *harness.Server) int {
 	var renewal, health int
 	_, err := fmt.Sscanf(b.Succeed(), "standing by\n%d %d", &renewal, &health)
 	check(t, err)
-	peak := memoryMiB(t, server, "VmHWM")
+	peak := server.MemoryMiB("VmHWM")
 	t.Logf("peak memory %.0f MiB; slowest keep-alive %d ms, and /health %d ms", peak, renewal, health)
 	if !testing.Short() && peak > 1024 {
 		t.Error("that is over 1 GiB")

@@ -108,7 +108,7 @@ func TestSoak(t *testing.T) {
 		latencies = nil
 		mu.Unlock()
 		slices.Sort(recent)
-		for i, value := range []float64{memoryMiB(t, server, "VmRSS"), sizeMiB(server.DataDir),
+		for i, value := range []float64{server.MemoryMiB("VmRSS"), sizeMiB(server.DataDir),
 			metric(t, server, "process_open_fds"), recent[len(recent)/2].Seconds() * 1000} {
 			series[i] = append(series[i], value)
 		}

@@ -5,9 +5,7 @@ package reliability
 import (
 	"context"
 	"flag"
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -87,17 +85,6 @@ func crowd(t testing.TB, count int, step func(member, round int)) (stop func()) 
 	}
 	t.Cleanup(stop)
 	return stop
-}
-
-// memoryMiB reads VmRSS, or the peak VmHWM.
-func memoryMiB(t testing.TB, server *harness.Server, field string) float64 {
-	t.Helper()
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Pid()))
-	check(t, err)
-	_, rest, _ := strings.Cut(string(text), field+":")
-	kib, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	check(t, err)
-	return kib / 1024
 }
 
 // metric sums the samples of one of the server's metrics.
