@@ -146,8 +146,9 @@ class GrpcCalls::StreamCall final : public Stream {
     grpc::WriteOptions options;
     // The first write carries the headers, and does not complete until they are out. If it were
     // held back, it would wait for a second write that waits for it.
-    if (std::exchange(headers_sent_, true) && next == Next::kFollows) options.set_buffer_hint();
-    stream_.Write(ToBuffer(std::move(message)), options, written_.get());
+    const bool is_held = std::exchange(headers_sent_, true) && next == Next::kFollows;
+    if (is_held) options.set_buffer_hint();
+    stream_.Write(ToBuffer(std::move(message)), options, is_held ? written_.get() : flushed_.get());
   }
 
   void Finish(absl::Status status) override {
@@ -187,6 +188,11 @@ class GrpcCalls::StreamCall final : public Stream {
       ok ? handler->OnMessage(FlatBytes(incoming_).view()) : handler->OnHalfClose();
     }
     Settle();
+  }
+
+  // On a busy loop, this lets more messages gather, to share the next write to the socket.
+  void OnFlushed(bool ok) {
+    calls_.loop_->WhenIdle([this, ok] { OnWritten(ok); });
   }
 
   void OnWritten(bool ok) {
@@ -237,6 +243,7 @@ class GrpcCalls::StreamCall final : public Stream {
 
   MethodTag<&StreamCall::OnArrived, StreamCall> arrived_{this};
   MethodTag<&StreamCall::OnRead, StreamCall> read_{this};
+  MethodTag<&StreamCall::OnFlushed, StreamCall> flushed_{this};
   MethodTag<&StreamCall::OnWritten, StreamCall> written_{this};
   MethodTag<&StreamCall::OnFinished, StreamCall> finished_{this};
   MethodTag<&StreamCall::OnDone, StreamCall> done_{this};

@@ -9,6 +9,7 @@ namespace skiff {
 namespace {
 
 constexpr int kTurnsPerLook = 32;
+constexpr int kMostBusyTurns = 256;
 
 thread_local const GrpcLoop* current_loop = nullptr;
 
@@ -78,14 +79,15 @@ void GrpcLoop::Run() {
   bool ok = false;
   for (uint32_t turn = 1;; ++turn) {
     if (turn % kTurnsPerLook == 0) empty.AsyncNext(&tag, &ok, at_once);
-    const auto next =
-        queue_->AsyncNext(&tag, &ok, backlog_.empty() && deferred_.empty() ? whenever : at_once);
+    const bool has_tasks = !backlog_.empty() || !deferred_.empty() || !idle_.empty();
+    const auto next = queue_->AsyncNext(&tag, &ok, has_tasks ? at_once : whenever);
     if (next == grpc::CompletionQueue::SHUTDOWN) return;
     const bool has_event = next == grpc::CompletionQueue::GOT_EVENT;
     if (has_event) static_cast<Tag*>(tag)->Complete(ok);
     RunLocal();
     RunSome(backlog_, has_event ? 1 : kTurnsPerLook);
     RunSome(deferred_, has_event ? static_cast<int>(turn % 2) : kTurnsPerLook);
+    if (!has_event || turn % kMostBusyTurns == 0) RunSome(idle_, static_cast<int>(idle_.size()));
   }
 }
 

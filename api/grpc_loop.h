@@ -48,6 +48,9 @@ class GrpcLoop final : public Executor, private Tag {
 
   void Post(absl::AnyInvocable<void()> task) override;
   void Defer(absl::AnyInvocable<void()> task) override { deferred_.push_back(std::move(task)); }
+  // Runs `task` once the completions at hand have been dealt with, or a few hundred of them. Only
+  // for the loop's own thread.
+  void WhenIdle(absl::AnyInvocable<void()> task) { idle_.push_back(std::move(task)); }
   bool IsCurrent() const;
 
   // Null once nothing more may be asked of it. Only for the loop's own thread.
@@ -68,6 +71,7 @@ class GrpcLoop final : public Executor, private Tag {
   Tasks local_;    // Posted by the loop itself, which needs no waking.
   Queue backlog_;  // Posted by others.
   Queue deferred_;
+  Queue idle_;
   bool stopping_ = false;
 
   Mutex mutex_;

@@ -14,9 +14,11 @@ inline constexpr std::chrono::seconds kGreetingPatience{10};
 // How long a stop waits for clients to take their last replies.
 inline constexpr std::chrono::seconds kStopGrace{2};
 
-// Half the cores, since the committer and RocksDB need the rest.
+// Half the cores, since the committer and RocksDB need the rest. But reads need neither, and with
+// two threads gRPC gathers several replies into each write to a socket.
 inline int ServingThreads() {
-  return std::clamp<int>(std::thread::hardware_concurrency() / 2, 1, 8);
+  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  return cores < 2 ? 1 : std::clamp(cores / 2, 2, 8);
 }
 
 }  // namespace skiff

@@ -37,5 +37,6 @@ skiff_library(skiff_store
   watch_replay.cc
   watch_stream.cc
   whole_file.cc
+  write_buffer.cc
 )
 target_link_libraries(skiff_store PUBLIC skiff_base PRIVATE RocksDB::rocksdb-shared)

@@ -12,7 +12,7 @@
 
 #include "store/format.h"
 #include "store/reader.h"
-#include "store/tables.h"
+#include "store/write_buffer.h"
 
 namespace skiff {
 
@@ -26,8 +26,8 @@ struct Change {
 // together. Nobody else sees any of them until then. It serves one thread.
 class Batch {
  public:
-  Batch(std::unique_ptr<WriteBuffer> buffer, const StoreState& state)
-      : buffer_(std::move(buffer)), state_(state) {}
+  Batch(std::unique_ptr<Tables> base, const StoreState& state)
+      : buffer_(std::make_unique<WriteBuffer>(std::move(base))), state_(state) {}
 
   // Runs one request. Its changes to keys share a revision. If it fails, it leaves nothing behind.
   absl::Status Apply(absl::FunctionRef<absl::Status()> request);

@@ -4,7 +4,6 @@
 #include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
 #include <rocksdb/listener.h>
-#include <rocksdb/utilities/write_batch_with_index.h>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +15,7 @@
 #include "store/private_threads.h"
 #include "store/rocksdb_options.h"
 #include "store/status_macros.h"
+#include "store/write_buffer.h"
 
 namespace skiff {
 namespace {
@@ -55,23 +55,6 @@ bool IsOutOfSpace(const absl::Status& status) {
          });
 }
 
-// Runs `visit` over the iterator that `open` makes from bounded options.
-template <typename Opener>
-absl::Status Database::Scan(Opener open, std::string_view from, std::string_view to,
-                            Tables::Visitor visit) const {
-  const rocksdb::Slice upper(to);
-  rocksdb::ReadOptions options;
-  if (!to.empty()) options.iterate_upper_bound = &upper;
-  const std::unique_ptr<rocksdb::Iterator> it(open(options));
-  for (it->Seek(from); it->Valid(); it->Next()) {
-    const std::string_view key = it->key().ToStringView();
-    if (!to.empty() && key >= to) break;  // A buffer's iterator may stop past the bound.
-    SKIFF_ASSIGN(const Then then, visit(key, it->value().ToStringView()));
-    if (then == Then::kStop) break;
-  }
-  return Explain(it->status());
-}
-
 absl::StatusOr<bool> Database::Found(const rocksdb::Status& status) const {
   if (status.ok()) return true;
   if (status.IsNotFound()) return false;
@@ -92,64 +75,22 @@ class Database::SnapshotTables final : public Tables {
 
   absl::Status Scan(Table table, std::string_view from, std::string_view to,
                     Visitor visit) const override {
-    const auto open = [&](rocksdb::ReadOptions& options) {
-      options.snapshot = snapshot_;
-      return database_.db_->NewIterator(options, database_.family(table));
-    };
-    return database_.Scan(open, from, to, visit);
+    const rocksdb::Slice upper(to);
+    rocksdb::ReadOptions options;
+    options.snapshot = snapshot_;
+    if (!to.empty()) options.iterate_upper_bound = &upper;
+    const std::unique_ptr<rocksdb::Iterator> it(
+        database_.db_->NewIterator(options, database_.family(table)));
+    for (it->Seek(from); it->Valid(); it->Next()) {
+      SKIFF_ASSIGN(const Then then, visit(it->key().ToStringView(), it->value().ToStringView()));
+      if (then == Then::kStop) break;
+    }
+    return database_.Explain(it->status());
   }
 
  private:
   const Database& database_;
   const rocksdb::Snapshot* const snapshot_;
-};
-
-class Database::IndexedBuffer final : public WriteBuffer {
- public:
-  explicit IndexedBuffer(const Database& database) : database_(database) {}
-
-  absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override {
-    return database_.Found(writes_.GetFromBatchAndDB(database_.db_.get(), rocksdb::ReadOptions(),
-                                                     database_.family(table), key, &value));
-  }
-
-  absl::Status Scan(Table table, std::string_view from, std::string_view to,
-                    Visitor visit) const override {
-    const auto open = [&](rocksdb::ReadOptions& options) {
-      rocksdb::ColumnFamilyHandle* family = database_.family(table);
-      return writes_.NewIteratorWithBase(family, database_.db_->NewIterator(options, family),
-                                         &options);
-    };
-    return database_.Scan(open, from, to, visit);
-  }
-
-  void Put(Table table, std::string_view key, std::string_view value) override {
-    SKIFF_CHECK(writes_.Put(database_.family(table), key, value).ok());
-  }
-  void Delete(Table table, std::string_view key) override {
-    SKIFF_CHECK(writes_.Delete(database_.family(table), key).ok());
-  }
-
-  void Mark() override {
-    writes_.SetSavePoint();
-    marked_bytes_ = size_bytes();
-  }
-  void Rollback() override {
-    // Rolling back rebuilds the whole index, and most failures have written nothing.
-    if (size_bytes() != marked_bytes_) SKIFF_CHECK(writes_.RollbackToSavePoint().ok());
-  }
-
-  bool empty() const override { return batch()->Count() == 0; }
-  int64_t size_bytes() const override { return static_cast<int64_t>(batch()->GetDataSize()); }
-
-  rocksdb::WriteBatch* batch() const { return writes_.GetWriteBatch(); }
-
- private:
-  const Database& database_;
-  // Mutable only because RocksDB does not declare its reads const.
-  mutable rocksdb::WriteBatchWithIndex writes_{rocksdb::BytewiseComparator(), /*reserved_bytes=*/0,
-                                               /*overwrite_key=*/true};
-  int64_t marked_bytes_ = 0;
 };
 
 class Database::Monitor final : public rocksdb::EventListener {
@@ -219,14 +160,15 @@ std::unique_ptr<Tables> Database::Snapshot() const {
   return std::make_unique<SnapshotTables>(*this);
 }
 
-std::unique_ptr<WriteBuffer> Database::NewBuffer() const {
-  return std::make_unique<IndexedBuffer>(*this);
-}
-
-absl::Status Database::Write(WriteBuffer& buffer) {
+absl::Status Database::Write(const WriteBuffer& buffer) {
+  rocksdb::WriteBatch batch(/*reserved_bytes=*/buffer.size_bytes() * 9 / 8);
+  buffer.ForEachWrite([&](Table table, std::string_view key, WriteBuffer::Value value) {
+    SKIFF_CHECK(
+        (value ? batch.Put(family(table), key, *value) : batch.Delete(family(table), key)).ok());
+  });
   rocksdb::WriteOptions options;
   options.sync = sync_;
-  const rocksdb::Status status = db_->Write(options, static_cast<IndexedBuffer&>(buffer).batch());
+  const rocksdb::Status status = db_->Write(options, &batch);
   if (status.ok()) {
     last_sequence_ = db_->GetLatestSequenceNumber();
     return absl::OkStatus();

@@ -21,7 +21,9 @@ class Status;
 
 namespace skiff {
 
-// RocksDB, with a column family for each table. Any thread may call. Snapshots and buffers must be
+class WriteBuffer;
+
+// RocksDB, with a column family for each table. Any thread may call. Snapshots must be
 // destroyed first.
 class Database {
  public:
@@ -51,10 +53,9 @@ class Database {
   ~Database();
 
   std::unique_ptr<Tables> Snapshot() const;
-  std::unique_ptr<WriteBuffer> NewBuffer() const;
 
   // Makes the buffer's writes atomically. They become visible only once they are synced.
-  absl::Status Write(WriteBuffer& buffer);
+  absl::Status Write(const WriteBuffer& buffer);
 
   // That of the last write that succeeded. Only for the thread that writes.
   uint64_t last_sequence() const { return last_sequence_; }
@@ -84,14 +85,10 @@ class Database {
 
  private:
   class SnapshotTables;
-  class IndexedBuffer;
   class Monitor;
 
   Database();
 
-  template <typename Opener>
-  absl::Status Scan(Opener open, std::string_view from, std::string_view to,
-                    Tables::Visitor visit) const;
   absl::StatusOr<bool> Found(const rocksdb::Status& status) const;
   // FromRocksDb(), but naming the file where RocksDB does not.
   absl::Status Explain(const rocksdb::Status& status) const;

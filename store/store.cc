@@ -67,7 +67,7 @@ absl::Status Store::OpenDatabase() {
   return open(Mode::kReadOnly);
 }
 
-Batch Store::NewBatch() const { return {database_->NewBuffer(), view()->state}; }
+Batch Store::NewBatch() const { return {database_->Snapshot(), view()->state}; }
 
 absl::Status Store::Commit(Batch batch) {
   if (batch.buffer_->empty()) return absl::OkStatus();

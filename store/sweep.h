@@ -15,7 +15,7 @@
 #include <absl/status/status.h>
 
 #include "store/format.h"
-#include "store/tables.h"
+#include "store/write_buffer.h"
 
 namespace skiff {
 

@@ -30,18 +30,4 @@ class Tables {
                             Visitor visit) const = 0;
 };
 
-// Writes not yet made. Reads see them on top of the database.
-class WriteBuffer : public Tables {
- public:
-  virtual void Put(Table table, std::string_view key, std::string_view value) = 0;
-  virtual void Delete(Table table, std::string_view key) = 0;
-
-  // Rollback() undoes the writes since the last Mark().
-  virtual void Mark() = 0;
-  virtual void Rollback() = 0;
-
-  virtual bool empty() const = 0;
-  virtual int64_t size_bytes() const = 0;
-};
-
 }  // namespace skiff

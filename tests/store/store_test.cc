@@ -32,9 +32,9 @@ class StoreTest : public StoreFixture {
 
   // Changes an entry behind the store's back, or without a value removes it.
   void Damage(Table table, std::string_view key, std::optional<std::string_view> value) {
-    const std::unique_ptr<WriteBuffer> buffer = store_->database()->NewBuffer();
-    value ? buffer->Put(table, key, *value) : buffer->Delete(table, key);
-    Must(store_->database()->Write(*buffer));
+    WriteBuffer buffer(store_->database()->Snapshot());
+    value ? buffer.Put(table, key, *value) : buffer.Delete(table, key);
+    Must(store_->database()->Write(buffer));
   }
 
   absl::Status TryToOpen() const { return Store::Open(directory_.path(), {}).status(); }

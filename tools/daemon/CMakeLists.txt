@@ -23,7 +23,3 @@ add_executable(skiffd main.cc)
 skiff_warnings(skiffd)
 target_compile_definitions(skiffd PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(skiffd PRIVATE skiff_daemon absl::synchronization)
-
-# These run once, at the start, and are slow to optimise.
-set_source_files_properties(auto_tls.cc config.cc config_file.cc flag_table.cc flag_values.cc flags.cc
-  PROPERTIES COMPILE_OPTIONS -O0)
