@@ -22,6 +22,7 @@ skiff_library(skiff_server
   call_metadata.cc
   claims.cc
   cluster_service.cc
+  cork.cc
   contender.cc
   election_service.cc
   entrances.cc

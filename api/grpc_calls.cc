@@ -20,8 +20,7 @@ namespace skiff {
 namespace {
 
 // The first value of `key` in the call's metadata.
-std::optional<absl::string_view> Metadata(const grpc::ServerContext& context,
-                                          grpc::string_ref key) {
+std::optional<absl::string_view> Metadata(const grpc::ServerContext& context, const char* key) {
   const auto [first, end] = context.client_metadata().equal_range(key);
   if (first == end) return std::nullopt;
   return absl::string_view(first->second.data(), first->second.size());
@@ -71,6 +70,28 @@ class GrpcCalls::UnaryCall final : private Tag {
                                              &call->writer_, queue, queue, static_cast<Tag*>(call));
   }
 
+  int socket() const { return socket_; }
+
+  void Start() {
+    socket_ = calls_.services_.sockets.Find(context_.peer());
+    if (calls_.draining_) return OnReply(MakeError(Error::kStopped));
+    const absl::StatusOr<Caller> caller = CallerOf(context_, calls_.services_.clients);
+    if (!caller.ok()) return OnReply(caller.status());
+    calls_.services_.unary_methods[index_].unary(
+        calls_.backend_, *caller, FlatBytes(request_).view(),
+        [this](absl::StatusOr<std::string> reply) { OnReply(std::move(reply)); });
+  }
+
+  void Send() {
+    if (!reply_.ok()) {
+      return writer_.FinishWithError(ToGrpc(ToWire(reply_.status())), static_cast<Tag*>(this));
+    }
+    if (reply_->size() >= UnsentReplies::kLargeBytes) {
+      unread_.emplace(calls_.unsent_, std::ssize(*reply_), CancelUnread(context_));
+    }
+    writer_.Finish(ToBuffer(*std::move(reply_)), grpc::Status::OK, static_cast<Tag*>(this));
+  }
+
  private:
   UnaryCall(GrpcCalls& calls, int index) : calls_(calls), index_(index) {}
 
@@ -78,32 +99,17 @@ class GrpcCalls::UnaryCall final : private Tag {
   void Complete(bool ok) override {
     if (!ok || std::exchange(arrived_, true)) return delete this;
     Await(calls_, index_);
-    if (calls_.draining_) return Send(MakeError(Error::kStopped));
-    const absl::StatusOr<Caller> caller = CallerOf(context_, calls_.services_.clients);
-    if (!caller.ok()) return Send(caller.status());
-    calls_.services_.unary_methods[index_].unary(
-        calls_.backend_, *caller, FlatBytes(request_).view(),
-        [this](absl::StatusOr<std::string> reply) { OnReply(std::move(reply)); });
+    calls_.Enlist(calls_.arrived_, this);
   }
 
   // On any thread.
   void OnReply(absl::StatusOr<std::string> reply) {
     if (reply.ok()) unsent_ = calls_.backend_.engine->meter().memory().Add(std::ssize(*reply));
-    if (calls_.loop_->IsCurrent()) return Send(std::move(reply));
+    reply_ = std::move(reply);
+    if (calls_.loop_->IsCurrent()) return calls_.Enlist(calls_.answered_, this);
     // The server may be gone before Post() returns, so hold on to the loop.
     const std::shared_ptr<GrpcLoop> loop = calls_.loop_;
-    loop->Post([this, reply = std::move(reply)]() mutable { Send(std::move(reply)); });
-  }
-
-  void Send(absl::StatusOr<std::string> reply) {
-    if (reply.ok()) {
-      if (reply->size() >= UnsentReplies::kLargeBytes) {
-        unread_.emplace(calls_.unsent_, std::ssize(*reply), CancelUnread(context_));
-      }
-      writer_.Finish(ToBuffer(*std::move(reply)), grpc::Status::OK, static_cast<Tag*>(this));
-    } else {
-      writer_.FinishWithError(ToGrpc(ToWire(reply.status())), static_cast<Tag*>(this));
-    }
+    loop->Post([this] { calls_.Enlist(calls_.answered_, this); });
   }
 
   GrpcCalls& calls_;
@@ -111,6 +117,8 @@ class GrpcCalls::UnaryCall final : private Tag {
   grpc::ServerContext context_;
   grpc::ByteBuffer request_;
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer_{&context_};
+  int socket_ = SocketsByPort::kUnknown;
+  absl::StatusOr<std::string> reply_;
   ByteBudget::Charge unsent_;
   std::optional<UnsentReplies::Handle> unread_;
   bool arrived_ = false;
@@ -248,6 +256,26 @@ class GrpcCalls::StreamCall final : public Stream {
   MethodTag<&StreamCall::OnFinished, StreamCall> finished_{this};
   MethodTag<&StreamCall::OnDone, StreamCall> done_{this};
 };
+
+void GrpcCalls::Enlist(std::vector<UnaryCall*>& group, UnaryCall* call) {
+  group.push_back(call);
+  if (!std::exchange(will_move_, true)) loop_->WhenIdle([this] { MoveGroups(); });
+}
+
+void GrpcCalls::MoveGroups() {
+  for (UnaryCall* call : arrived_) call->Start();
+  arrived_.clear();
+  will_move_ = false;
+
+  std::ranges::sort(answered_, {}, &UnaryCall::socket);
+  for (auto call = answered_.begin(); call != answered_.end();) {
+    const int socket = (*call)->socket();
+    const auto end = std::ranges::upper_bound(answered_, socket, {}, &UnaryCall::socket);
+    const Cork cork(end - call > 1 ? socket : SocketsByPort::kUnknown);
+    for (; call != end; ++call) (*call)->Send();
+  }
+  answered_.clear();
+}
 
 void GrpcCalls::Accept() {
   for (int index = 0; index < std::ssize(services_.unary_methods); ++index) {

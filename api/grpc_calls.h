@@ -7,7 +7,9 @@
 #include <grpcpp/impl/service_type.h>
 
 #include <memory>
+#include <vector>
 
+#include "api/cork.h"
 #include "api/grpc_loop.h"
 #include "api/method.h"
 #include "api/unsent_replies.h"
@@ -29,6 +31,7 @@ class GrpcServices {
   GrpcServices(const Methods& all, const RelayedClients* clients);
 
   const RelayedClients* const clients;  // Null unless certificates name users.
+  SocketsByPort sockets;
   Methods unary_methods;
   Methods stream_methods;
   std::unique_ptr<UnaryService> unary;
@@ -50,10 +53,19 @@ class GrpcCalls {
   class UnaryCall;
   class StreamCall;
 
+  // Unary calls move in groups: all that have arrived are started, and then all that have their
+  // answers are sent. Taking each from end to end costs twice as much, since gRPC's code and
+  // RocksDB's then keep driving each other out of the processor's caches.
+  void Enlist(std::vector<UnaryCall*>& group, UnaryCall* call);
+  void MoveGroups();
+
   Backend& backend_;
   GrpcServices& services_;
   const std::shared_ptr<GrpcLoop> loop_;
   absl::flat_hash_set<StreamCall*> streams_;
+  std::vector<UnaryCall*> arrived_;
+  std::vector<UnaryCall*> answered_;
+  bool will_move_ = false;
   UnsentReplies unsent_;
   bool draining_ = false;
 };

@@ -9,7 +9,7 @@ namespace skiff {
 namespace {
 
 constexpr int kTurnsPerLook = 32;
-constexpr int kMostBusyTurns = 256;
+constexpr int kMostTasksBeforeIdle = 256;
 
 thread_local const GrpcLoop* current_loop = nullptr;
 
@@ -52,16 +52,17 @@ void GrpcLoop::Complete(bool) {
 }
 
 void GrpcLoop::RunLocal() {
-  for (size_t i = 0; i < local_.size(); ++i) std::exchange(local_[i], nullptr)();
-  local_.clear();
+  for (; !local_.empty(); local_.pop_front()) local_.front()();
 }
 
-void GrpcLoop::RunSome(Queue& tasks, int most) {
-  for (; most > 0 && !tasks.empty(); --most) {
+int GrpcLoop::RunSome(Queue& tasks, int most) {
+  int count = 0;
+  for (; count < most && !tasks.empty(); ++count) {
     std::exchange(tasks.front(), nullptr)();
     tasks.pop_front();
     RunLocal();
   }
+  return count;
 }
 
 // gRPC looks at its sockets only when a queue is empty, and under overload ours never is. A
@@ -77,6 +78,7 @@ void GrpcLoop::Run() {
   grpc::CompletionQueue empty;
   void* tag = nullptr;
   bool ok = false;
+  int busy = 0;
   for (uint32_t turn = 1;; ++turn) {
     if (turn % kTurnsPerLook == 0) empty.AsyncNext(&tag, &ok, at_once);
     const bool has_tasks = !backlog_.empty() || !deferred_.empty() || !idle_.empty();
@@ -85,9 +87,12 @@ void GrpcLoop::Run() {
     const bool has_event = next == grpc::CompletionQueue::GOT_EVENT;
     if (has_event) static_cast<Tag*>(tag)->Complete(ok);
     RunLocal();
-    RunSome(backlog_, has_event ? 1 : kTurnsPerLook);
-    RunSome(deferred_, has_event ? static_cast<int>(turn % 2) : kTurnsPerLook);
-    if (!has_event || turn % kMostBusyTurns == 0) RunSome(idle_, static_cast<int>(idle_.size()));
+    busy += RunSome(backlog_, has_event ? 1 : kTurnsPerLook);
+    busy += RunSome(deferred_, has_event ? static_cast<int>(turn % 2) : kTurnsPerLook);
+    if ((!has_event && backlog_.empty()) || ++busy >= kMostTasksBeforeIdle) {
+      RunSome(idle_, static_cast<int>(idle_.size()));
+      busy = 0;
+    }
   }
 }
 

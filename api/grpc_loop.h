@@ -6,7 +6,6 @@
 #include <deque>
 #include <memory>
 #include <thread>
-#include <vector>
 
 #include "api/stream.h"
 #include "store/mutex.h"
@@ -57,25 +56,23 @@ class GrpcLoop final : public Executor, private Tag {
   grpc::ServerCompletionQueue* queue() const { return stopping_ ? nullptr : queue_.get(); }
 
  private:
-  using Tasks = std::vector<absl::AnyInvocable<void()>>;
-
   using Queue = std::deque<absl::AnyInvocable<void()>>;
 
   void Run();
-  void RunSome(Queue& tasks, int most);
+  int RunSome(Queue& tasks, int most);
   void RunLocal();
   void Complete(bool ok) override;
 
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::thread thread_;
-  Tasks local_;    // Posted by the loop itself, which needs no waking.
+  Queue local_;    // Posted by the loop itself, which needs no waking.
   Queue backlog_;  // Posted by others.
   Queue deferred_;
   Queue idle_;
   bool stopping_ = false;
 
   Mutex mutex_;
-  Tasks posted_ ABSL_GUARDED_BY(mutex_);  // The alarm is set whenever there are any.
+  Queue posted_ ABSL_GUARDED_BY(mutex_);  // The alarm is set whenever there are any.
   std::unique_ptr<grpc::Alarm> alarm_ ABSL_GUARDED_BY(mutex_) = std::make_unique<grpc::Alarm>();
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };

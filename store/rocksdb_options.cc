@@ -48,6 +48,8 @@ rocksdb::ColumnFamilyOptions FamilyOptions(const rocksdb::BlockBasedTableOptions
   family.max_compaction_bytes = 16 * unit_bytes;
   family.max_write_buffer_number = 4;
   family.level_compaction_dynamic_level_bytes = true;
+  // Random keys make each merge rewrite the level below, so merge half as often as by default.
+  family.level0_file_num_compaction_trigger = 8;
   family.compression = rocksdb::kLZ4Compression;
   // A scan steps over deleted entries one by one, so compact files that have runs of them.
   family.table_properties_collector_factories.push_back(
@@ -92,7 +94,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
   rocksdb::ColumnFamilyOptions leases = FamilyOptions(filtered_blocks, memtable_bytes, unit_bytes);
   // A new file that overlaps nothing would be moved to the last level as it is, and scans would
   // step over its deletions for ever. A change of compression makes RocksDB rewrite it instead.
-  leases.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
+  // It is the later levels that go without, since they are rewritten and read the most.
+  leases.compression_per_level = {rocksdb::kLZ4Compression, rocksdb::kNoCompression};
   rocksdb::ColumnFamilyOptions keys = leases;
   keys.memtable_whole_key_filtering = true;
   keys.memtable_prefix_bloom_size_ratio = 0.02;

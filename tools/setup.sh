@@ -10,7 +10,7 @@ daemon_packages=(
   cmake g++ ninja-build pkg-config
   libboost1.81-dev
   libabsl-dev libcli11-dev libgrpc++-dev libprotobuf-dev librocksdb-dev libspdlog-dev libssl-dev
-  libcrypt-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
+  libcrypt-dev libjemalloc-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
 )
 test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
 test_packages+=(libbenchmark-dev libnghttp2-dev python3-etcd3gw)

@@ -23,3 +23,10 @@ add_executable(skiffd main.cc)
 skiff_warnings(skiffd)
 target_compile_definitions(skiffd PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(skiffd PRIVATE skiff_daemon absl::synchronization)
+
+# Much of the daemon's memory is freed by another thread than took it, which glibc does slowly and
+# wastefully. Sanitizers bring their own allocator.
+find_library(SKIFF_JEMALLOC jemalloc)
+if(SKIFF_JEMALLOC AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  target_link_libraries(skiffd PRIVATE ${SKIFF_JEMALLOC})
+endif()
