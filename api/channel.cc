@@ -54,7 +54,9 @@ class QueuedStream final : public ChannelStream {
     }
   }
 
-  void Send(const MessageLite& message) override { unsent_.emplace_back(message.SerializeAsString()); }
+  void Send(const MessageLite& message) override {
+    unsent_.emplace_back(message.SerializeAsString());
+  }
 
   void SendNoMore() override { unsent_.emplace_back(); }
 

@@ -117,8 +117,7 @@ class AsioLoop final : public EventLoop {
   std::unique_ptr<Connection> Watch(Socket socket) override {
     AsioSocket watched(*context_);
     error_code error;
-    watched.assign({}, socket.fd(), error);
-    if (error) return nullptr;
+    if (watched.assign({}, socket.fd(), error)) return nullptr;
     socket.Release();
     return std::make_unique<AsioConnection>(std::move(watched));
   }

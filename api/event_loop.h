@@ -66,8 +66,8 @@ class LoopSession : public std::enable_shared_from_this<LoopSession> {
   // Makes a connection's callback, which holds the session and calls `step` unless it has ended.
   template <typename Step>
   auto Then(Step step) {
-    return [self = shared_from_this(), step = std::move(step)](auto outcome) {
-      if (!self->has_ended_) step(std::move(outcome));
+    return [self = shared_from_this(), step = std::move(step)](auto&& outcome) {
+      if (!self->has_ended_) step(std::forward<decltype(outcome)>(outcome));
     };
   }
 

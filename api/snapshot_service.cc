@@ -8,14 +8,15 @@ namespace {
 
 class SnapshotHandler final : public StreamHandler {
  public:
-  SnapshotHandler(Backend& backend, Stream& stream) : StreamHandler(stream), snapshots_(backend.engine->snapshots()) {}
+  SnapshotHandler(Backend& backend, Stream& stream)
+      : StreamHandler(stream), snapshots_(backend.engine->snapshots()) {}
 
   void OnMessage(std::string_view) override {
     snapshots_.Start(stream().caller(), Resume([this](absl::StatusOr<Snapshots::Handle> job) {
-      if (!job.ok()) return stream().Finish(job.status());
-      job_ = *std::move(job);
-      Advance();
-    }));
+                       if (!job.ok()) return stream().Finish(job.status());
+                       job_ = *std::move(job);
+                       Advance();
+                     }));
   }
 
   void OnWritten() override { Advance(); }
@@ -28,11 +29,11 @@ class SnapshotHandler final : public StreamHandler {
     if (!unsent_.empty()) return SendBlob();
     if (piece_.is_last) return stream().Finish(absl::OkStatus());
     snapshots_.Next(stream().caller(), job_, Resume([this](absl::StatusOr<SnapshotPiece> piece) {
-      if (!piece.ok()) return stream().Finish(piece.status());
-      piece_ = *std::move(piece);
-      unsent_ = piece_.bytes;
-      Advance();
-    }));
+                      if (!piece.ok()) return stream().Finish(piece.status());
+                      piece_ = *std::move(piece);
+                      unsent_ = piece_.bytes;
+                      Advance();
+                    }));
   }
 
   void SendBlob() {
@@ -51,6 +52,8 @@ class SnapshotHandler final : public StreamHandler {
 
 }  // namespace
 
-Methods SnapshotService() { return {Streaming<SnapshotHandler>("/etcdserverpb.Maintenance/Snapshot")}; }
+Methods SnapshotService() {
+  return {Streaming<SnapshotHandler>("/etcdserverpb.Maintenance/Snapshot")};
+}
 
 }  // namespace skiff

@@ -28,7 +28,7 @@ WatchRequest FromWire(pb::WatchCreateRequest& create) {
 
 // For a lack of rights, etcd gives the whole error as Go prints it, and clients match on that.
 std::string CancelReason(const absl::Status& error) {
-  const std::string text(ToWire(error).message());
+  std::string text(ToWire(error).message());
   const auto as_in_go = [&](const char* code) {
     return absl::StrCat("rpc error: code = ", code, " desc = ", text);
   };

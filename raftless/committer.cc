@@ -71,7 +71,9 @@ void Committer::Recover() {
   if (!std::exchange(failing_, true)) {
     Log(options_, LogLevel::kError, "the disk is full; only reads and keep-alives are served");
   }
-  store_.Recover();
+  if (const absl::Status step = store_.Recover(); !step.ok() && !IsOutOfSpace(step)) {
+    Log(options_, LogLevel::kError, "cannot resume writing: " + std::string(step.message()));
+  }
   failing_ = !store_.is_writable();
   if (!failing_) Log(options_, LogLevel::kInfo, "the disk can be written to again");
 }

@@ -47,7 +47,9 @@ absl::StatusOr<int64_t> Members::LoadTerm(Reader& reader) {
   return membership.term;
 }
 
-void Members::SaveLeastTerm(Batch& batch, int64_t term) { SaveNumber(batch, kLeastTermRecord, term); }
+void Members::SaveLeastTerm(Batch& batch, int64_t term) {
+  SaveNumber(batch, kLeastTermRecord, term);
+}
 
 absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
   absl::StatusOr<Membership> started = Await<Membership>([&](Done<Membership> done) {

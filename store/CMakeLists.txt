@@ -26,6 +26,7 @@ skiff_library(skiff_store
   private_threads.cc
   range.cc
   reader.cc
+  retired_logs.cc
   rocksdb_options.cc
   salvage.cc
   store.cc

@@ -49,9 +49,12 @@ DataDirectory::~DataDirectory() {
 absl::StatusOr<std::filesystem::path> DataDirectory::Resolve(const std::filesystem::path& path) {
   if (path.empty()) return absl::InvalidArgumentError("the data directory's path is empty");
   std::error_code error;
-  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  std::filesystem::path absolute = std::filesystem::absolute(path, error);
   if (error) return Unusable(path, error.message());
-  return absolute.has_filename() ? absolute : absolute.parent_path();
+  while (absolute.has_relative_path() && (!absolute.has_filename() || absolute.filename() == ".")) {
+    absolute = absolute.parent_path();
+  }
+  return absolute;
 }
 
 absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Claim(

@@ -13,6 +13,7 @@
 #include "store/disk_space.h"
 #include "store/mutex.h"
 #include "store/private_threads.h"
+#include "store/retired_logs.h"
 #include "store/rocksdb_options.h"
 #include "store/status_macros.h"
 #include "store/write_buffer.h"
@@ -124,7 +125,8 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
                                                          const StoreOptions& options, Mode mode,
                                                          uint64_t last_sequence) {
   std::unique_ptr<Database> database(new Database);
-  database->env_ = WithPrivateThreads(options.env);
+  database->files_ = WithRetiredLogs(options.env);
+  database->env_ = WithPrivateThreads(*database->files_);
   database->path_ = path;
   database->sync_ = options.sync;
   database->is_read_only_ = mode != Mode::kCreate && mode != Mode::kOpen;
@@ -140,7 +142,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
       database->is_read_only_
           ? rocksdb::DB::OpenForReadOnly(db_options, path, families, &database->families_, &db)
           : rocksdb::DB::Open(db_options, path, families, &database->families_, &db)));
-  database->db_ = std::unique_ptr<rocksdb::DB>(std::move(db));
+  database->db_ = std::unique_ptr<rocksdb::DB>(std::exchange(db, nullptr));
   database->last_sequence_ = database->db_->GetLatestSequenceNumber();
   return database;
 }

@@ -98,6 +98,7 @@ class Database {
   }
 
   std::filesystem::path path_;
+  std::unique_ptr<rocksdb::Env> files_;
   std::unique_ptr<rocksdb::Env> env_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;

@@ -10,6 +10,7 @@
 #include "store/coding.h"
 #include "store/database.h"
 #include "store/disk_space.h"
+#include "store/retired_logs.h"
 #include "store/rocksdb_options.h"
 #include "store/status_macros.h"
 
@@ -93,6 +94,7 @@ absl::Status Database::Repair(const std::filesystem::path& path) {
   rocksdb::Env& env = *options.env;
   const std::vector<std::string> logs = FilesEndingWith(".log", env, path);
   for (const std::string& log : logs) SKIFF_TRY(FromRocksDb(env.RenameFile(log, log + ".aside")));
+  ForgetRetiredLogs(env, path);
   SKIFF_TRY(FromRocksDb(rocksdb::RepairDB(path, options, families)));
   SKIFF_TRY(Open(path, {}, Mode::kCreate));  // This adds those tables.
   for (int64_t number = 1LL << 40; const std::string& log : logs) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <rocksdb/env.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,9 +28,10 @@ DiskSpace::DiskSpace(const std::filesystem::path& directory, rocksdb::Env& env)
       reserve_(directory / "RESERVE"),
       env_(env),
       unit_bytes_(VolumeUnitBytes(directory)) {
-  std::error_code absent;
-  const uintmax_t size = std::filesystem::file_size(reserve_, absent);
-  if (!absent) reserved_bytes_ = static_cast<int64_t>(size);
+  // A crash may have left it with a length and no blocks.
+  if (struct stat file{}; stat(reserve_.c_str(), &file) == 0) {
+    reserved_bytes_ = std::min<int64_t>(file.st_size, file.st_blocks * 512);
+  }
 }
 
 int64_t DiskSpace::FreeBytes() const {

@@ -42,35 +42,32 @@ absl::StatusOr<std::unique_ptr<Import>> Import::Start(const fs::path& directory)
 }
 
 absl::Status Import::Prepare() try {
-  fs::path workplace = directory_.string() + "." + kImportFolder;
-  if (fs::exists(directory_)) {
-    SKIFF_ASSIGN(existing_, DataDirectory::Claim(directory_, {}));
-    SKIFF_TRY(CheckEmpty(directory_));
-    fs::remove_all(existing_->database_path());
-    workplace = directory_ / kImportFolder;
-  }
-  SKIFF_ASSIGN(workplace_, DataDirectory::Claim(workplace, {}));
-  fs::remove_all(workplace / kStoreFolder);
+  made_directory_ = !fs::exists(directory_);
+  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> claimed, DataDirectory::Claim(directory_, {}));
+  SKIFF_TRY(CheckEmpty(directory_));
+  target_ = std::move(claimed);
+  fs::remove_all(target_->database_path());
+  fs::create_directory(workplace());
+  fs::remove_all(workplace() / kStoreFolder);
   fs::remove_all(scratch_path());
   SKIFF_ASSIGN(store_,
-               Store::Open(workplace / kStoreFolder, {.cache_bytes = 32 << 20, .sync = false}));
+               Store::Open(workplace() / kStoreFolder, {.cache_bytes = 32 << 20, .sync = false}));
   batch_.emplace(store_->NewBatch());
   return absl::OkStatus();
 } catch (const fs::filesystem_error& error) {
   return Failure(error);
 }
 
+fs::path Import::workplace() const { return directory_ / kImportFolder; }
+
 Import::~Import() {
   batch_.reset();
   store_.reset();
-  if (workplace_ == nullptr) return;
+  if (target_ == nullptr) return;
   std::error_code ignored;
-  if (existing_ != nullptr && !HoldsStore(directory_)) {
-    fs::remove_all(existing_->database_path(), ignored);
-  }
-  fs::remove_all(workplace_->path() / kStoreFolder, ignored);
-  fs::remove_all(scratch_path(), ignored);
-  fs::remove(workplace_->path(), ignored);
+  if (!HoldsStore(directory_)) fs::remove_all(target_->database_path(), ignored);
+  fs::remove_all(workplace(), ignored);
+  if (made_directory_) fs::remove(directory_, ignored);  // Only if it is empty.
 }
 
 absl::Status Import::Apply(absl::FunctionRef<absl::Status(Batch&)> step) {
@@ -90,13 +87,8 @@ absl::Status Import::Finish() {
 }
 
 absl::Status Import::MoveIntoPlace() try {
-  const fs::path store = workplace_->path() / kStoreFolder;
-  if (existing_ == nullptr) {
-    fs::rename(store, directory_);  // This fails if the directory has come to hold anything.
-    return workplace_->SyncDirectory(directory_.parent_path());
-  }
-  fs::rename(store / "db", existing_->database_path());
-  return existing_->MarkFormatted();
+  fs::rename(workplace() / kStoreFolder / "db", target_->database_path());
+  return target_->MarkFormatted();
 } catch (const fs::filesystem_error& error) {
   return Failure(error);
 }

@@ -24,20 +24,21 @@ class Import {
   absl::Status Apply(absl::FunctionRef<absl::Status(Batch&)> step);
 
   // For the caller's own files. It does not exist yet, and goes with the import.
-  std::filesystem::path scratch_path() const { return workplace_->path() / "scratch"; }
+  std::filesystem::path scratch_path() const { return workplace() / "scratch"; }
 
   absl::Status Finish();
 
  private:
   explicit Import(std::filesystem::path directory) : directory_(std::move(directory)) {}
 
+  // Inside the directory, which may be a mount point. While it exists, no node starts there.
+  std::filesystem::path workplace() const;
   absl::Status Prepare();
   absl::Status MoveIntoPlace();
 
   const std::filesystem::path directory_;
-  // Set if the directory was there already. It may be a mount point, so we must work inside it.
-  std::unique_ptr<DataDirectory> existing_;
-  std::unique_ptr<DataDirectory> workplace_;
+  bool made_directory_ = false;
+  std::unique_ptr<DataDirectory> target_;
   std::unique_ptr<Store> store_;
   std::optional<Batch> batch_;
 };

@@ -11,6 +11,7 @@
 
 #include "store/coding.h"
 #include "store/crc32c.h"
+#include "store/retired_logs.h"
 #include "store/rocksdb_options.h"
 #include "store/status_macros.h"
 
@@ -34,6 +35,7 @@ class Record {
   bool has_header() const { return bytes_.size() >= kHeaderBytes; }
   char type() const { return bytes_[6]; }
   bool starts_write() const { return type() == kWhole || type() == kFirst; }
+  bool ends_write() const { return type() != kFirst && type() != kMiddle; }
   size_t length() const { return LittleEndian(bytes_.substr(4, 2)); }
   size_t size() const { return kHeaderBytes + length(); }
   std::string_view payload() const { return bytes_.substr(kHeaderBytes, length()); }
@@ -62,6 +64,12 @@ class Record {
   const size_t room_;             // To the end of the block.
 };
 
+// A block's last few bytes are padding.
+size_t NextHeader(size_t offset) {
+  const size_t room = kBlockBytes - offset % kBlockBytes;
+  return room < kHeaderBytes ? offset + room : offset;
+}
+
 bool HasBlankSector(std::string_view log, size_t from, size_t to) {
   while (from < std::min(to, log.size())) {
     const size_t size = kSectorBytes - from % kSectorBytes;
@@ -83,6 +91,36 @@ bool IsTorn(std::string_view log, size_t offset) {
   const Record record(log, offset);
   if (!record.has_header() || record.IsCutShort()) return true;
   return HasBlankSector(log, offset, offset + record.size()) && !HasLaterWrite(log, offset);
+}
+
+// The number of the oldest write-ahead log that an intact manifest still relies on.
+uint64_t OldestLogNeeded(std::string_view manifest) {
+  // An edit is a list of tags and values. Only these numbers can come before the one that we want.
+  enum Tag : uint64_t {
+    kLog = 2,
+    kNextFile = 3,
+    kPreviousLog = 9,
+    kOldestLog = 10,
+    kLastTable = 203
+  };
+  uint64_t oldest = 0;
+  std::string edit;
+  for (size_t offset = 0; offset < manifest.size();) {
+    const Record record(manifest, offset);
+    if (record.starts_write()) edit.clear();
+    edit += record.payload();
+    offset = NextHeader(offset + record.size());
+    if (!record.ends_write()) continue;
+
+    Decoder fields(edit);
+    uint64_t tag = fields.Varint();
+    for (; tag == kLog || tag == kNextFile || tag == kPreviousLog || tag == kLastTable;
+         tag = fields.Varint()) {
+      fields.Varint();
+    }
+    if (tag == kOldestLog) oldest = std::max<uint64_t>(oldest, fields.Varint());
+  }
+  return oldest;
 }
 
 // The manifest in use, and then the write-ahead logs in order.
@@ -128,6 +166,10 @@ absl::StatusOr<std::vector<Log>> ReadLogs(rocksdb::Env& env, const std::filesyst
       return absl::DataLossError(
           absl::StrCat("corruption in ", path, ": ", length.status().message()));
     }
+    if (const uint64_t retired = is_manifest ? LastRetiredLog(env, directory) : 0;
+        retired > 0 && retired >= OldestLogNeeded(std::string_view(bytes).substr(0, *length))) {
+      return absl::DataLossError("corruption in " + path + ": its end is missing");
+    }
     if (*length > 0 && !torn.empty()) {
       return absl::DataLossError("corruption in " + torn + ": its end is missing");
     }
@@ -141,11 +183,7 @@ absl::StatusOr<std::vector<Log>> ReadLogs(rocksdb::Env& env, const std::filesyst
 
 absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence) {
   size_t intact = 0;
-  for (size_t offset = 0; offset < log.size();) {
-    if (const size_t room = kBlockBytes - offset % kBlockBytes; room < kHeaderBytes) {
-      offset += room;
-      continue;
-    }
+  for (size_t offset = 0; offset < log.size(); offset = NextHeader(offset)) {
     const Record record(log, offset);
     if (!record.has_header() || !record.IsIntact()) {
       if (IsTorn(log, offset)) break;
@@ -159,7 +197,7 @@ absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence
       if (LittleEndian(head) > last_sequence) break;
     }
     offset += record.size();
-    if (record.type() != kFirst && record.type() != kMiddle) intact = offset;
+    if (record.ends_write()) intact = offset;
   }
   return intact;
 }

@@ -46,8 +46,8 @@ class PrivateThreads final : public rocksdb::EnvWrapper {
 
 }  // namespace
 
-std::unique_ptr<rocksdb::Env> WithPrivateThreads(rocksdb::Env* base) {
-  return std::make_unique<PrivateThreads>(base != nullptr ? base : rocksdb::Env::Default());
+std::unique_ptr<rocksdb::Env> WithPrivateThreads(rocksdb::Env& base) {
+  return std::make_unique<PrivateThreads>(&base);
 }
 
 }  // namespace skiff

@@ -8,8 +8,8 @@ class Env;
 
 namespace skiff {
 
-// `base`, or the machine's environment if that is null, with background threads of its own that end
-// with it. RocksDB's own are shared with the host program, and last as long as the process.
-std::unique_ptr<rocksdb::Env> WithPrivateThreads(rocksdb::Env* base);
+// `base`, with background threads of its own that end with it. RocksDB's own are shared with the
+// host program, and last as long as the process.
+std::unique_ptr<rocksdb::Env> WithPrivateThreads(rocksdb::Env& base);
 
 }  // namespace skiff

@@ -15,6 +15,8 @@ namespace {
 // For a lease whose record is lost. Its holder, if it has one, has this long to renew.
 constexpr std::chrono::seconds kStandInTtl{60};
 
+constexpr char kAuthWarning[] = "auth may be off in the copy; if it was on, check before serving";
+
 std::string Quoted(std::string_view key) {
   return "\"" + absl::CHexEscape(std::string(key.substr(0, 200))) + "\"";
 }
@@ -25,14 +27,16 @@ class Salvage {
       : from_(from), into_(into), report_(report) {}
 
   absl::Status Run() {
-    SKIFF_TRY(Copy(Table::kMeta, &Salvage::CopyRecord, "users, roles, alarms or the auth switch"));
+    SKIFF_TRY(Copy(Table::kMeta, &Salvage::CopyRecord, "users, roles or alarms"));
+    if (met_damage_) report_(kAuthWarning);
+    const bool knows_count = !met_damage_;
     SKIFF_TRY(Copy(Table::kLeases, &Salvage::CopyLease, "leases"));
     SKIFF_TRY(Copy(Table::kLog, &Salvage::CopyChange, "changes"));
     ReportGapBefore(state_.revision + 1);
     SKIFF_TRY(Copy(Table::kKeys, &Salvage::CheckKey, "index entries"));
     return into_.Apply([&](Batch& batch) {
       batch.Advance(state_.revision);
-      if (batch.state().live_keys != state_.live_keys) {
+      if (knows_count && batch.state().live_keys != state_.live_keys) {
         report_(absl::StrCat("the store counted ", state_.live_keys, " keys, and the copy has ",
                              batch.state().live_keys));
       }
@@ -49,6 +53,7 @@ class Salvage {
       return Then::kContinue;
     };
     return from_.ScanAroundDamage(table, visit, [&](const absl::Status& damage) {
+      met_damage_ = true;
       report_(absl::StrCat("some ", what, " cannot be read: ", damage.message()));
     });
   }
@@ -104,6 +109,7 @@ class Salvage {
   Import& into_;
   const LossReport& report_;
   StoreState state_;
+  bool met_damage_ = false;
   Revision logged_{1};  // The last revision found in the log.
 };
 
@@ -136,6 +142,7 @@ absl::Status SalvageStore(const std::filesystem::path& directory, Import& into,
         absl::StrCat("the list of files is rebuilt, and any that cannot be read is left out; "
                      "deleted keys may be back: ",
                      database.status().message()));
+    report(kAuthWarning);
     SKIFF_ASSIGN(database, OpenRepaired(path, into.scratch_path()));
   }
   return Salvage(**database, into, report).Run();

@@ -112,31 +112,32 @@ bool Store::Tend() {
 // old one closed. Readers must not wait, so a read-only opening serves them in between. Each
 // opening takes back the write that failed, so all three hold the same state, and nothing above
 // needs to know.
-void Store::Recover() {
+absl::Status Store::Recover() {
   const auto now = std::chrono::steady_clock::now();
-  if (IsWritable(*database_) || !failure().ok() || now < next_attempt_) return;
+  if (IsWritable(*database_) || !failure().ok() || now < next_attempt_) return absl::OkStatus();
   space_->ReleaseReserve();
   if (!database_->is_read_only()) {
     frozen_ = database_;
     frozen_->Freeze();
-    if (!Reopen(Mode::kReadOnly)) return;
+    SKIFF_TRY(Reopen(Mode::kReadOnly));
   }
-  if (frozen_.use_count() > 1) return;
+  if (frozen_.use_count() > 1) return absl::OkStatus();
   frozen_.reset();
   // Opening writes out what is in memory.
-  if (space_->FreeBytes() > (1 << 20) + database_->stats().memtable_bytes) Reopen(Mode::kOpen);
+  if (space_->FreeBytes() <= (1 << 20) + database_->stats().memtable_bytes) return absl::OkStatus();
+  return Reopen(Mode::kOpen);
 }
 
-bool Store::Reopen(Mode mode) {
+absl::Status Store::Reopen(Mode mode) {
   absl::StatusOr<std::unique_ptr<Database>> opened =
       Database::Open(directory_->database_path(), options_, mode, database_->last_sequence());
   if (!opened.ok()) {
     next_attempt_ = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-    return false;
+    return opened.status();
   }
   database_ = *std::move(opened);
   Publish(view()->state, {});
-  return true;
+  return absl::OkStatus();
 }
 
 Store::Stats Store::stats() const {

@@ -57,8 +57,8 @@ class Store {
   // Call it often, from any one thread. True if it is time for Recover().
   bool Tend();
   // Takes a step towards writing again after the disk was full. It is for the thread that writes,
-  // while no batch exists.
-  void Recover();
+  // while no batch exists. After a failure it waits a second before it tries again.
+  absl::Status Recover();
 
   const std::shared_ptr<WatchFeed>& feed() const { return feed_; }
   DataDirectory& directory() { return *directory_; }
@@ -71,7 +71,7 @@ class Store {
 
   absl::Status OpenDatabase();
   // Serves the same state from another opening of the same files.
-  bool Reopen(Database::Mode mode);
+  absl::Status Reopen(Database::Mode mode);
   void Publish(const StoreState& state, std::vector<Change> changes);
 
   const StoreOptions options_;

@@ -20,7 +20,8 @@ class WholeFile {
   absl::Status Commit();
 
  private:
-  explicit WholeFile(const std::filesystem::path& path) : path_(path), draft_(path.string() + ".part") {}
+  explicit WholeFile(const std::filesystem::path& path)
+      : path_(path), draft_(path.string() + ".part") {}
 
   absl::Status Failure() const;
 

@@ -70,7 +70,8 @@ absl::Status Accounts::AddUser(std::string name, std::optional<std::string> pass
   SKIFF_TRY(CheckName("user", name));
   SKIFF_ASSIGN(const std::optional<User> existing, FindUser(reader_, name));
   if (existing) return FailedPreconditionError("etcdserver: user name already exists");
-  Save(batch_, User{std::move(name), password_hash.has_value(), password_hash.value_or("")});
+  const bool has_password = password_hash.has_value();
+  Save(batch_, User{std::move(name), has_password, std::move(password_hash).value_or("")});
   return NextRevision();
 }
 

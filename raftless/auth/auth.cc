@@ -51,7 +51,7 @@ void Auth::WhenFreeToHash(absl::AnyInvocable<void(absl::Status)> work) {
   });
 }
 
-void Auth::LogIn(const Caller& caller, std::string name, std::string password,
+void Auth::LogIn(const Caller& caller, std::string name, const std::string& password,
                  Done<Answer<std::string>> done) {
   if (name.size() > Accounts::kMaxNameBytes) return done(MakeError(Error::kLoginFailed));
   auto check = [this, password = password.substr(0, kMaxPasswordBytes)](

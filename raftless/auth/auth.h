@@ -30,7 +30,7 @@ class Auth {
   Auth(Pipeline& pipeline, Tokens& tokens, const NodeOptions& options);
 
   // Gives a token.
-  void LogIn(const Caller& caller, std::string name, std::string password,
+  void LogIn(const Caller& caller, std::string name, const std::string& password,
              Done<Answer<std::string>> done);
 
   void Status(const Caller& caller, Done<Answer<AuthState>> done);

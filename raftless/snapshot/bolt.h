@@ -1,5 +1,5 @@
-// The layout of a bbolt database, which is what etcd's snapshot holds. It is a set of named buckets,
-// each a B+ tree of pages. Numbers have their least significant byte first.
+// The layout of a bbolt database, which is what etcd's snapshot holds. It is a set of named
+// buckets, each a B+ tree of pages. Numbers have their least significant byte first.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +8,8 @@
 
 namespace skiff::bolt {
 
-// A page starts with its id (8 bytes), its kind (2), its count of elements (2), and how many further
-// pages it runs on into (4).
+// A page starts with its id (8 bytes), its kind (2), its count of elements (2), and how many
+// further pages it runs on into (4).
 inline constexpr size_t kPageHeaderBytes = 16;
 enum PageKind : uint16_t { kBranch = 1, kLeaf = 2, kMeta = 4, kFreeList = 16 };
 

@@ -16,8 +16,8 @@
 namespace skiff::bolt {
 namespace {
 
-// Far past what etcd makes: a tree of a trillion keys is eight deep, and it advises that a request be
-// at most 10 MiB.
+// Far past what etcd makes: a tree of a trillion keys is eight deep, and it advises that a request
+// be at most 10 MiB.
 constexpr int kMaxDepth = 32;
 constexpr uint64_t kMaxLeafBytes = 128 << 20;
 constexpr uint64_t kMaxBranchBytes = 1 << 20;
@@ -25,9 +25,13 @@ constexpr uint64_t kMaxBranchBytes = 1 << 20;
 constexpr uint64_t kSmallestPageBytes = 1 << 10;
 constexpr uint64_t kLargestPageBytes = 1 << 16;
 
-uint64_t NumberAt(std::string_view bytes, size_t offset, size_t size) { return LittleEndian(bytes.substr(offset, size)); }
+uint64_t NumberAt(std::string_view bytes, size_t offset, size_t size) {
+  return LittleEndian(bytes.substr(offset, size));
+}
 
-absl::Status Damaged(absl::string_view what) { return absl::DataLossError(absl::StrCat("it is damaged: ", what)); }
+absl::Status Damaged(absl::string_view what) {
+  return absl::DataLossError(absl::StrCat("it is damaged: ", what));
+}
 
 }  // namespace
 
@@ -37,7 +41,8 @@ absl::StatusOr<std::string> ReadAt(int fd, uint64_t offset, size_t size) {
   while (done < size) {
     const ssize_t count = pread(fd, &bytes[done], size - done, static_cast<off_t>(offset + done));
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) return absl::UnavailableError(std::generic_category().message(errno));
+    if (count < 0 && errno != EINTR)
+      return absl::UnavailableError(std::generic_category().message(errno));
     if (count > 0) done += count;
   }
   bytes.resize(done);
@@ -55,8 +60,10 @@ absl::StatusOr<Reader> Reader::Open(int fd, int64_t file_bytes) {
     has_magic = true;
     if (meta.size() < kMetaBytes) return absl::DataLossError("it is truncated");
     const uint64_t page_bytes = NumberAt(meta, 8, 4);
-    const bool is_sound = NumberAt(meta, 4, 4) == kVersion && Checksum(meta.substr(0, 56)) == NumberAt(meta, 56, 8) &&
-                          page_bytes >= kSmallestPageBytes && page_bytes <= kLargestPageBytes && std::has_single_bit(page_bytes);
+    const bool is_sound = NumberAt(meta, 4, 4) == kVersion &&
+                          Checksum(meta.substr(0, 56)) == NumberAt(meta, 56, 8) &&
+                          page_bytes >= kSmallestPageBytes && page_bytes <= kLargestPageBytes &&
+                          std::has_single_bit(page_bytes);
     if (!is_sound || (at != 0 && at != page_bytes) || NumberAt(meta, 48, 8) < newest) continue;
     newest = NumberAt(meta, 48, 8);
     reader.page_bytes_ = page_bytes;
@@ -67,7 +74,9 @@ absl::StatusOr<Reader> Reader::Open(int fd, int64_t file_bytes) {
   if (!has_magic) return absl::InvalidArgumentError("it is not a snapshot of etcd or Skiff");
   if (!newest) return Damaged("neither of its headers is sound");
   if (reader.page_count_ > file_bytes / reader.page_bytes_) {
-    return absl::DataLossError(absl::StrCat("it is truncated: it has ", file_bytes / reader.page_bytes_, " of its ", reader.page_count_, " pages"));
+    return absl::DataLossError(absl::StrCat("it is truncated: it has ",
+                                            file_bytes / reader.page_bytes_, " of its ",
+                                            reader.page_count_, " pages"));
   }
   return reader;
 }
@@ -77,7 +86,8 @@ absl::Status Reader::ForEach(Visitor visit) {
     if (flags != kIsBucket) return Damaged("it has a key outside any bucket");
     SKIFF_TRY(visit(name, "", ""));
     return WalkBucket(header, [&](uint64_t flags, std::string_view key, std::string_view value) {
-      return flags == 0 ? visit(name, key, value) : absl::InvalidArgumentError("it is a database, but not etcd's");
+      return flags == 0 ? visit(name, key, value)
+                        : absl::InvalidArgumentError("it is a database, but not etcd's");
     });
   });
 }
@@ -113,8 +123,10 @@ absl::Status Reader::Walk(std::string_view page, int depth, LeafVisitor visit) {
     const uint64_t key = at + NumberAt(page, at + 4, 4);
     const uint64_t value = key + NumberAt(page, at + 8, 4);
     const uint64_t after = value + NumberAt(page, at + 12, 4);
-    if (key < std::exchange(used, after) || after > page.size()) return Damaged("a record is out of its place");
-    SKIFF_TRY(visit(NumberAt(page, at, 4), page.substr(key, value - key), page.substr(value, after - value)));
+    if (key < std::exchange(used, after) || after > page.size())
+      return Damaged("a record is out of its place");
+    SKIFF_TRY(visit(NumberAt(page, at, 4), page.substr(key, value - key),
+                    page.substr(value, after - value)));
   }
   return absl::OkStatus();
 }
@@ -122,13 +134,15 @@ absl::Status Reader::Walk(std::string_view page, int depth, LeafVisitor visit) {
 absl::StatusOr<std::string> Reader::ReadPage(uint64_t id) {
   if (id < 2 || id >= page_count_) return Damaged(absl::StrCat("it has no page ", id));
   SKIFF_ASSIGN(std::string page, ReadAt(fd_, id * page_bytes_, page_bytes_));
-  if (page.size() < page_bytes_ || NumberAt(page, 0, 8) != id) return Damaged(absl::StrCat("page ", id, " is not that page"));
+  if (page.size() < page_bytes_ || NumberAt(page, 0, 8) != id)
+    return Damaged(absl::StrCat("page ", id, " is not that page"));
   const uint64_t count = 1 + NumberAt(page, 12, 4);
   // No page is reached twice, so this also ends any loop.
   pages_read_ += count;
   if (pages_read_ > page_count_ || count > page_count_ - id) return Damaged("its pages overlap");
   if (count * page_bytes_ > (NumberAt(page, 8, 2) == kLeaf ? kMaxLeafBytes : kMaxBranchBytes)) {
-    return absl::InvalidArgumentError(absl::StrCat("page ", id, " is past the limit of 128 MiB, or 1 MiB for a branch"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("page ", id, " is past the limit of 128 MiB, or 1 MiB for a branch"));
   }
   return count == 1 ? page : ReadAt(fd_, id * page_bytes_, count * page_bytes_);
 }

@@ -13,7 +13,8 @@ namespace skiff::bolt {
 // memory to the largest page. Damage is kDataLoss, and another kind of file kInvalidArgument.
 class Reader {
  public:
-  using Visitor = absl::FunctionRef<absl::Status(std::string_view bucket, std::string_view key, std::string_view value)>;
+  using Visitor = absl::FunctionRef<absl::Status(std::string_view bucket, std::string_view key,
+                                                 std::string_view value)>;
 
   // `fd` must outlive the reader.
   static absl::StatusOr<Reader> Open(int fd, int64_t file_bytes);
@@ -25,7 +26,8 @@ class Reader {
   absl::Status ForEach(Visitor visit);
 
  private:
-  using LeafVisitor = absl::FunctionRef<absl::Status(uint64_t flags, std::string_view key, std::string_view value)>;
+  using LeafVisitor =
+      absl::FunctionRef<absl::Status(uint64_t flags, std::string_view key, std::string_view value)>;
 
   explicit Reader(int fd) : fd_(fd) {}
 

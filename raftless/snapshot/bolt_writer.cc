@@ -12,7 +12,8 @@ void PutNumber(std::string& out, uint64_t number, int bytes) {
   for (; bytes > 0; --bytes, number >>= 8) out.push_back(static_cast<char>(number));
 }
 
-void PutPageHeader(std::string& out, uint64_t id, PageKind kind, size_t count, size_t further_pages) {
+void PutPageHeader(std::string& out, uint64_t id, PageKind kind, size_t count,
+                   size_t further_pages) {
   PutNumber(out, id, 8);
   PutNumber(out, kind, 2);
   PutNumber(out, count, 2);
@@ -28,22 +29,28 @@ std::string BucketHeader(uint64_t root) {
 
 }  // namespace
 
-void Writer::Add(std::string_view key, std::string_view value) { Push(0, {std::string(key), std::string(value)}); }
+void Writer::Add(std::string_view key, std::string_view value) {
+  Push(0, {std::string(key), std::string(value)});
+}
 
-void Writer::EndBucket(std::string name) { buckets_.push_back({std::move(name), BucketHeader(EndTree()), kIsBucket}); }
+void Writer::EndBucket(std::string name) {
+  buckets_.push_back({std::move(name), BucketHeader(EndTree()), kIsBucket});
+}
 
 void Writer::Push(size_t level, Element element) {
   if (level == levels_.size()) levels_.emplace_back();
   // A branch must have two children, so the last one must not be left with fewer.
   const size_t kept = level == 0 ? 0 : 1;
-  if (levels_[level].size_bytes >= kNodeBytes && levels_[level].elements.size() >= 3 * kept) Emit(level, kept);
+  if (levels_[level].size_bytes >= kNodeBytes && levels_[level].elements.size() >= 3 * kept)
+    Emit(level, kept);
   levels_[level].size_bytes += kElementBytes + element.key.size() + element.value.size();
   levels_[level].elements.push_back(std::move(element));
 }
 
 void Writer::Emit(size_t level, size_t kept) {
   std::vector<Element> elements = std::exchange(levels_[level], {}).elements;
-  for (size_t i = elements.size() - kept; i < elements.size(); ++i) Push(level, std::move(elements[i]));
+  for (size_t i = elements.size() - kept; i < elements.size(); ++i)
+    Push(level, std::move(elements[i]));
   elements.resize(elements.size() - kept);
 
   std::string table;
@@ -79,11 +86,13 @@ std::string Writer::Finish() {
   std::string front;
   for (uint64_t id = 0; id < kFreeListPage; ++id) {
     std::string meta;
-    for (const uint64_t number : {uint64_t{kMagic}, uint64_t{kVersion}, uint64_t{kPageBytes}, uint64_t{0}}) {
+    for (const uint64_t number :
+         {uint64_t{kMagic}, uint64_t{kVersion}, uint64_t{kPageBytes}, uint64_t{0}}) {
       PutNumber(meta, number, 4);
     }
     meta += BucketHeader(root);
-    for (const uint64_t number : {kFreeListPage, next_page_, /*transaction=*/id}) PutNumber(meta, number, 8);
+    for (const uint64_t number : {kFreeListPage, next_page_, /*transaction=*/id})
+      PutNumber(meta, number, 8);
     PutNumber(meta, Checksum(meta), 8);
     PutPageHeader(front, id, kMeta, 0, 0);
     front.append(meta).resize((id + 1) * kPageBytes);

@@ -1,9 +1,11 @@
-// Field numbers are those of api/proto: mvcc.proto and auth_types.proto. A lease has its id and TTL.
+// Field numbers are those of api/proto: mvcc.proto and auth_types.proto. A lease has its id and
+// TTL.
 
 #include "raftless/snapshot/schema.h"
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "raftless/leases.h"
 #include "store/protobuf_fields.h"
@@ -16,7 +18,8 @@ constexpr size_t kPositionBytes = 17;
 constexpr int64_t kLargestNumber = std::numeric_limits<int64_t>::max() / 2;
 
 absl::Status Require(bool holds, const std::string& what) {
-  return holds ? absl::OkStatus() : absl::DataLossError("it is damaged: " + what + " makes no sense");
+  return holds ? absl::OkStatus()
+               : absl::DataLossError("it is damaged: " + what + " makes no sense");
 }
 
 // Even an empty one.
@@ -79,7 +82,8 @@ absl::StatusOr<Position> DecodePosition(std::string_view key) {
 
 absl::StatusOr<LogRecord> DecodeChange(std::string_view key, std::string_view value) {
   const bool is_deletion = key.size() == kPositionBytes + 1 && key.back() == 't';
-  SKIFF_ASSIGN(const Position position, DecodePosition(key.substr(0, key.size() - (is_deletion ? 1 : 0))));
+  SKIFF_ASSIGN(const Position position,
+               DecodePosition(key.substr(0, key.size() - (is_deletion ? 1 : 0))));
   ProtoField fields[7];
   const absl::Status parsed = ForEachField(value, "change", [&](const ProtoField& field) {
     if (field.number > 0 && field.number < std::ssize(fields)) fields[field.number] = field;
@@ -88,12 +92,17 @@ absl::StatusOr<LogRecord> DecodeChange(std::string_view key, std::string_view va
   if (value.empty()) return record;
   Version& version = record.version;
   if (!is_deletion) {
-    version = {position, Revision(fields[2].value), fields[4].value, LeaseId(fields[6].value),
-               std::ssize(fields[5].bytes), fields[5].bytes};
+    version = {position,
+               Revision(fields[2].value),
+               fields[4].value,
+               LeaseId(fields[6].value),
+               std::ssize(fields[5].bytes),
+               fields[5].bytes};
   }
   const bool is_put = fields[3].value == position.revision.value && version.number > 0 &&
                       version.number <= kLargestNumber && version.created <= position.revision;
-  SKIFF_TRY(Require(parsed.ok() && !record.key.empty() && position.revision > Revision(1) && (is_deletion || is_put),
+  SKIFF_TRY(Require(parsed.ok() && !record.key.empty() && position.revision > Revision(1) &&
+                        (is_deletion || is_put),
                     "a change at revision " + std::to_string(position.revision.value)));
   return record;
 }
@@ -104,7 +113,8 @@ absl::StatusOr<LeaseRecord> DecodeLease(std::string_view bytes) {
     if (field.number == 1) lease.id = LeaseId(field.value);
     if (field.number == 2) lease.ttl = std::chrono::seconds(field.value);
   });
-  SKIFF_TRY(Require(parsed.ok() && lease.id && lease.ttl.count() > 0 && lease.ttl <= Leases::kMaxTtl, "a lease"));
+  SKIFF_TRY(Require(
+      parsed.ok() && lease.id && lease.ttl.count() > 0 && lease.ttl <= Leases::kMaxTtl, "a lease"));
   return lease;
 }
 
@@ -126,19 +136,21 @@ absl::StatusOr<User> DecodeUser(std::string_view bytes) {
 
 absl::StatusOr<Role> DecodeRole(std::string_view bytes) {
   Role role;
+  std::multimap<std::string, Permission> by_key;  // Equal keys keep their order.
   absl::Status parsed;
   parsed.Update(ForEachField(bytes, "role", [&](const ProtoField& field) {
     if (field.number == 1) role.name = field.bytes;
     if (field.number != 2 || field.bytes.empty()) return;
-    Permission& permission = role.permissions.emplace_back();
+    Permission permission;
     parsed.Update(ForEachField(field.bytes, "role", [&](const ProtoField& part) {
       if (part.number == 1) permission.type = static_cast<Permission::Type>(part.value);
       if (part.number == 2) permission.keys.key = part.bytes;
       if (part.number == 3) permission.keys.end = part.bytes;
     }));
+    by_key.emplace(permission.keys.key, permission);
   }));
   SKIFF_TRY(Require(parsed.ok(), "a role"));
-  std::ranges::stable_sort(role.permissions, {}, [](const Permission& one) -> auto& { return one.keys.key; });
+  for (auto& [key, permission] : by_key) role.permissions.push_back(std::move(permission));
   return role;
 }
 

@@ -26,7 +26,8 @@ class Sha256 {
   }
 
  private:
-  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{EVP_MD_CTX_new(),
+                                                                    EVP_MD_CTX_free};
 };
 
 }  // namespace skiff

@@ -22,7 +22,8 @@ namespace {
 // Puts the records of a snapshot in a new store.
 class Restorer {
  public:
-  absl::Status Take(Batch& batch, std::string_view bucket, std::string_view key, std::string_view value) {
+  absl::Status Take(Batch& batch, std::string_view bucket, std::string_view key,
+                    std::string_view value) {
     if (bucket == schema::kKeysBucket) return TakeChange(batch, key, value);
     if (bucket == schema::kMetaBucket) return TakeMeta(batch, key, value);
     if (bucket == schema::kLeasesBucket) {
@@ -74,7 +75,8 @@ class Restorer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SnapshotFile>> SnapshotFile::Open(const std::filesystem::path& path, Progress progress) {
+absl::StatusOr<std::unique_ptr<SnapshotFile>> SnapshotFile::Open(const std::filesystem::path& path,
+                                                                 Progress progress) {
   if (!progress) progress = [](const char*, double) {};
   std::unique_ptr<SnapshotFile> file(new SnapshotFile(path, std::move(progress)));
   SKIFF_TRY(file->Blame(file->Load()));
@@ -88,8 +90,10 @@ SnapshotFile::~SnapshotFile() {
 absl::Status SnapshotFile::Load() {
   fd_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // A pipe would make us wait.
   struct stat facts{};
-  if (fd_ < 0 || fstat(fd_, &facts) != 0) return absl::NotFoundError(std::generic_category().message(errno));
-  if (S_ISDIR(facts.st_mode)) return absl::InvalidArgumentError("it is a directory; in etcd's, the file is member/snap/db");
+  if (fd_ < 0 || fstat(fd_, &facts) != 0)
+    return absl::NotFoundError(std::generic_category().message(errno));
+  if (S_ISDIR(facts.st_mode))
+    return absl::InvalidArgumentError("it is a directory; in etcd's, the file is member/snap/db");
   if (!S_ISREG(facts.st_mode)) return absl::InvalidArgumentError("it is not an ordinary file");
   if (facts.st_size == 0) return absl::InvalidArgumentError("it is empty");
 
@@ -110,7 +114,8 @@ absl::Status SnapshotFile::CheckDigest(int64_t covered_bytes) const {
   Sha256 digest;
   for (int64_t at = 0; at < covered_bytes; at += kPieceBytes) {
     progress_("checking", static_cast<double>(at) / static_cast<double>(covered_bytes));
-    SKIFF_ASSIGN(const std::string piece, bolt::ReadAt(fd_, at, std::min(kPieceBytes, covered_bytes - at)));
+    SKIFF_ASSIGN(const std::string piece,
+                 bolt::ReadAt(fd_, at, std::min(kPieceBytes, covered_bytes - at)));
     digest.Add(piece);
   }
   SKIFF_ASSIGN(const std::string stored, bolt::ReadAt(fd_, covered_bytes, Sha256::kBytes));
@@ -120,42 +125,49 @@ absl::Status SnapshotFile::CheckDigest(int64_t covered_bytes) const {
 
 absl::Status SnapshotFile::ForEach(const char* stage, bolt::Reader::Visitor visit) {
   int vital_buckets = 0;
-  SKIFF_TRY(reader_->ForEach([&](std::string_view bucket, std::string_view key, std::string_view value) {
-    if (key.empty() && (bucket == schema::kKeysBucket || bucket == schema::kMetaBucket)) ++vital_buckets;
-    progress_(stage, static_cast<double>(reader_->bytes_read()) / static_cast<double>(reader_->size_bytes()));
-    return visit(bucket, key, value);
-  }));
-  return vital_buckets == 2 ? absl::OkStatus() : absl::InvalidArgumentError("it is a database, but not etcd's");
+  SKIFF_TRY(
+      reader_->ForEach([&](std::string_view bucket, std::string_view key, std::string_view value) {
+        if (key.empty() && (bucket == schema::kKeysBucket || bucket == schema::kMetaBucket))
+          ++vital_buckets;
+        progress_(stage, static_cast<double>(reader_->bytes_read()) /
+                             static_cast<double>(reader_->size_bytes()));
+        return visit(bucket, key, value);
+      }));
+  return vital_buckets == 2 ? absl::OkStatus()
+                            : absl::InvalidArgumentError("it is a database, but not etcd's");
 }
 
 absl::StatusOr<SnapshotFile::Summary> SnapshotFile::Summarise() {
   Summary summary{.size_bytes = reader_->size_bytes()};
   Crc32c hash;
   absl::flat_hash_set<size_t> live;
-  SKIFF_TRY(Blame(ForEach("reading", [&](std::string_view bucket, std::string_view key, std::string_view value) {
-    hash.Add(key.empty() ? bucket : key).Add(value);
-    if (key.empty()) return absl::OkStatus();
-    if (bucket == schema::kLeasesBucket) ++summary.leases;
-    if (bucket == schema::kMetaBucket && key == schema::kCompactedTo) {
-      SKIFF_ASSIGN(const Position floor, schema::DecodePosition(value));
-      summary.revision = std::max(summary.revision, floor.revision);
-    }
-    if (bucket != schema::kKeysBucket) return absl::OkStatus();
-    SKIFF_ASSIGN(const LogRecord record, schema::DecodeChange(key, value));
-    summary.revision = record.version.position.revision;
-    const size_t mark = std::hash<std::string_view>()(record.key);
-    record.version.is_deletion() ? void(live.erase(mark)) : void(live.insert(mark));
-    return absl::OkStatus();
-  })));
+  SKIFF_TRY(Blame(ForEach(
+      "reading", [&](std::string_view bucket, std::string_view key, std::string_view value) {
+        hash.Add(key.empty() ? bucket : key).Add(value);
+        if (key.empty()) return absl::OkStatus();
+        if (bucket == schema::kLeasesBucket) ++summary.leases;
+        if (bucket == schema::kMetaBucket && key == schema::kCompactedTo) {
+          SKIFF_ASSIGN(const Position floor, schema::DecodePosition(value));
+          summary.revision = std::max(summary.revision, floor.revision);
+        }
+        if (bucket != schema::kKeysBucket) return absl::OkStatus();
+        SKIFF_ASSIGN(const LogRecord record, schema::DecodeChange(key, value));
+        summary.revision = record.version.position.revision;
+        const size_t mark = std::hash<std::string_view>()(record.key);
+        record.version.is_deletion() ? void(live.erase(mark)) : void(live.insert(mark));
+        return absl::OkStatus();
+      })));
   summary.hash = hash.Finish();
   summary.keys = std::ssize(live);
   return summary;
 }
 
-absl::StatusOr<StoreState> SnapshotFile::Restore(const std::filesystem::path& directory, const RestoreOptions& options) {
+absl::StatusOr<StoreState> SnapshotFile::Restore(const std::filesystem::path& directory,
+                                                 const RestoreOptions& options) {
   SKIFF_ASSIGN(const std::unique_ptr<Import> import, Import::Start(directory));
   Restorer restorer;
-  SKIFF_TRY(Blame(ForEach("restoring", [&](std::string_view bucket, std::string_view key, std::string_view value) {
+  SKIFF_TRY(Blame(ForEach("restoring", [&](std::string_view bucket, std::string_view key,
+                                           std::string_view value) {
     if (key.empty()) return absl::OkStatus();
     return import->Apply([&](Batch& batch) { return restorer.Take(batch, bucket, key, value); });
   })));

@@ -28,7 +28,8 @@ class SnapshotFile {
   };
 
   // Checks the digest, if there is one.
-  static absl::StatusOr<std::unique_ptr<SnapshotFile>> Open(const std::filesystem::path& path, Progress progress = {});
+  static absl::StatusOr<std::unique_ptr<SnapshotFile>> Open(const std::filesystem::path& path,
+                                                            Progress progress = {});
   ~SnapshotFile();
 
   // etcd's own database has none.
@@ -37,10 +38,12 @@ class SnapshotFile {
   // Call only one of these, once. The first holds some twenty bytes for each key.
   absl::StatusOr<Summary> Summarise();
   // `directory` must be empty, or not exist.
-  absl::StatusOr<StoreState> Restore(const std::filesystem::path& directory, const RestoreOptions& options);
+  absl::StatusOr<StoreState> Restore(const std::filesystem::path& directory,
+                                     const RestoreOptions& options);
 
  private:
-  SnapshotFile(std::filesystem::path path, Progress progress) : path_(std::move(path)), progress_(std::move(progress)) {}
+  SnapshotFile(std::filesystem::path path, Progress progress)
+      : path_(std::move(path)), progress_(std::move(progress)) {}
 
   absl::Status Load();
   absl::Status CheckDigest(int64_t covered_bytes) const;

@@ -36,7 +36,8 @@ void Snapshots::Next(const Caller& caller, Handle job, Done<SnapshotPiece> done)
         job->stepped_at = clock_.Now();
         const std::shared_ptr<const View> view = job->view.Get();
         if (view == nullptr) {
-          return absl::UnavailableError("the snapshot was ended: the disk filled, or it went unread for five minutes");
+          return absl::UnavailableError(
+              "the snapshot was ended: the disk filled, or it went unread for five minutes");
         }
         Reader reader = view->reader();
         return job->exporter.Step(reader);

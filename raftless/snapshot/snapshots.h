@@ -18,7 +18,8 @@ class Snapshots {
   struct Job;
   using Handle = std::shared_ptr<Job>;  // Letting go of it ends the snapshot.
 
-  Snapshots(Pipeline& pipeline, Store& store, const Clock& clock) : pipeline_(pipeline), store_(store), clock_(clock) {}
+  Snapshots(Pipeline& pipeline, Store& store, const Clock& clock)
+      : pipeline_(pipeline), store_(store), clock_(clock) {}
 
   // Fixes what the snapshot will hold.
   void Start(const Caller& caller, Done<Handle> done);

@@ -89,7 +89,8 @@ std::vector<std::string> SnapshotSeeds() {
   const TempDir directory;
   const auto node = Node::Open(directory.path() / "store").value();
   const LeaseId lease = node->Grant(std::chrono::hours(1)).value().id;
-  for (int i = 0; i < 400; ++i) SKIFF_CHECK(node->Put(std::to_string(i % 7), "value", i % 2 ? lease : LeaseId()).ok());
+  for (int i = 0; i < 400; ++i)
+    SKIFF_CHECK(node->Put(std::to_string(i % 7), "value", i % 2 ? lease : LeaseId()).ok());
   SKIFF_CHECK(node->Delete("3").ok() && node->Compact({Revision(3)}).ok());
   SKIFF_CHECK(node->SaveSnapshot(directory.path() / "snapshot").ok());
   return {Contents(directory.path() / "snapshot")};
@@ -98,7 +99,9 @@ std::vector<std::string> SnapshotSeeds() {
 }  // namespace
 
 std::vector<Target> StorageTargets() {
-  return {{"records", Records, RecordSeeds}, {"log", Log, LogSeeds}, {"snapshot", Snapshot, SnapshotSeeds}};
+  return {{"records", Records, RecordSeeds},
+          {"log", Log, LogSeeds},
+          {"snapshot", Snapshot, SnapshotSeeds}};
 }
 
 }  // namespace skiff::fuzz

@@ -148,6 +148,24 @@ TEST_F(DamageTest, ALengthThatPointsPastTheEndIsNoTornWrite) {
   EXPECT_CODE(Node::Open(Damaged(log, (fs::file_size(log) & 0x8000) + 5, 0x78)), kDataLoss);
 }
 
+TEST_F(DamageTest, AManifestThatHasLostItsEndIsNoTornWrite) {
+  // The first start moves the log to tables, and so does the stop, each with edits of its own.
+  Start();
+  Must(node_->Put("k", "last"));
+  contents_ = Must(Read(*node_));
+  Stop();
+  const fs::path manifest = Files("MANIFEST").at(0);
+  for (uint64_t length = fs::file_size(manifest) - 1; length > 40; length -= 23) {
+    const fs::path copy = Damaged(manifest, 0, /*bits=*/0);
+    fs::resize_file(copy / "db" / manifest.filename(), length);
+    EXPECT_THAT(std::string(VerifyStore(copy).status().message()), HasSubstr(manifest.filename()))
+        << length;
+    EXPECT_CODE(Node::Open(copy), kDataLoss) << length;
+  }
+  EXPECT_TRUE(SalvageAndRead(scratch_.path() / "damaged") == contents_);
+  EXPECT_THAT(losses_, Contains(HasSubstr("auth may be off")));
+}
+
 TEST_F(DamageTest, ATableThatNamesAnotherFormatIsDamaged) {
   for (const fs::path& table : Files(".sst")) {
     const absl::Status status = VerifyStore(Damaged(table, fs::file_size(table) - 12, 4)).status();

@@ -47,11 +47,13 @@ Figure Repeat(int threads, Time::duration duration, const std::function<void()>&
 }
 
 void GetAny(Kv& kv, int64_t keys) {
-  Require(kv.Get(Key(kPrefix, Random(keys))).value().value().value.size() == kValueBytes, "a get gives the value");
+  Require(kv.Get(Key(kPrefix, Random(keys))).value().value().value.size() == kValueBytes,
+          "a get gives the value");
 }
 
 void PutAny(Kv& kv, int64_t keys) {
-  Require(kv.Put(Key(kPrefix, Random(keys)), std::string(Noise(kValueBytes))).ok(), "a put succeeds");
+  Require(kv.Put(Key(kPrefix, Random(keys)), std::string(Noise(kValueBytes))).ok(),
+          "a put succeeds");
 }
 
 EmbeddedFigures EmbeddedSkiff(const Settings& settings) {
@@ -59,8 +61,9 @@ EmbeddedFigures EmbeddedSkiff(const Settings& settings) {
   std::unique_ptr<Node> node = Node::Open(directory).value();
   Fill(*node, 0, settings.keys);
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-  const EmbeddedFigures figures{Repeat(cores, settings.duration, [&] { GetAny(*node, settings.keys); }),
-                                Repeat(kInFlight, settings.duration, [&] { PutAny(*node, settings.keys); })};
+  const EmbeddedFigures figures{
+      Repeat(cores, settings.duration, [&] { GetAny(*node, settings.keys); }),
+      Repeat(kInFlight, settings.duration, [&] { PutAny(*node, settings.keys); })};
   node.reset();
   std::filesystem::remove_all(directory);
   return figures;
@@ -69,12 +72,14 @@ EmbeddedFigures EmbeddedSkiff(const Settings& settings) {
 EmbeddedFigures EmbeddedEtcd(const Settings& settings) {
   const std::filesystem::path directory = settings.scratch / "embedded";
   const std::string results = directory / "results";
-  std::string words[] = {settings.programs / "etcd-embedded", directory, std::to_string(settings.keys),
+  std::string words[] = {settings.programs / "etcd-embedded", directory,
+                         std::to_string(settings.keys),
                          std::to_string(Milliseconds(settings.duration)) + "ms"};
   char* arguments[] = {words[0].data(), words[1].data(), words[2].data(), words[3].data(), nullptr};
   pid_t pid = 0;
   int status = -1;
-  if (posix_spawn(&pid, arguments[0], nullptr, nullptr, arguments, environ) == 0) waitpid(pid, &status, 0);
+  if (posix_spawn(&pid, arguments[0], nullptr, nullptr, arguments, environ) == 0)
+    waitpid(pid, &status, 0);
   Require(status == 0, words[0] + " runs");
 
   EmbeddedFigures figures;

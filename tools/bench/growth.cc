@@ -24,12 +24,14 @@ void Show(const std::string& state, Kv& kv, int64_t keys, const Settings& settin
   const Figure get = Repeat(1, duration, [&] { GetAny(kv, keys); });
   // The page runs to the end of the prefix, so that it must pass whatever was deleted.
   const Figure page = Repeat(1, duration, [&] {
-    const KeyRange rest = KeyRange::Between(Key("/key/", std::max<int64_t>(keys - 1 - Random(200), 0)), "/key0");
+    const KeyRange rest =
+        KeyRange::Between(Key("/key/", std::max<int64_t>(keys - 1 - Random(200), 0)), "/key0");
     Require(!kv.Range({.keys = rest, .limit = 100}).value().kvs.empty(), "a page has keys");
   });
   const Figure put = Repeat(1, duration, [&] { PutAny(kv, keys); });
-  absl::PrintF("| %s | %.0f | %.0f | %.0f | %.0f | %.0f | %.0f |\n", state, 1000 * get.p50_ms, 1000 * get.p99_ms,
-               1000 * page.p50_ms, 1000 * put.p50_ms, MemoryMiB(getpid(), "VmRSS"), DiskMiB(settings.scratch / "growth"));
+  absl::PrintF("| %s | %.0f | %.0f | %.0f | %.0f | %.0f | %.0f |\n", state, 1000 * get.p50_ms,
+               1000 * get.p99_ms, 1000 * page.p50_ms, 1000 * put.p50_ms,
+               MemoryMiB(getpid(), "VmRSS"), DiskMiB(settings.scratch / "growth"));
   std::fflush(stdout);
 }
 
@@ -37,7 +39,8 @@ void Show(const std::string& state, Kv& kv, int64_t keys, const Settings& settin
 
 void ShowGrowth(const Settings& settings) {
   const std::filesystem::path directory = settings.scratch / "growth";
-  absl::PrintF("| Store | Get, µs | Its p99 | Last page, µs | Put, µs | Memory, MiB | Disk, MiB |\n");
+  absl::PrintF(
+      "| Store | Get, µs | Its p99 | Last page, µs | Put, µs | Memory, MiB | Disk, MiB |\n");
   absl::PrintF("|---|--:|--:|--:|--:|--:|--:|\n");
   std::unique_ptr<Node> node = Node::Open(directory).value();
   Fill(*node, 0, 1);
@@ -57,7 +60,9 @@ void ShowGrowth(const Settings& settings) {
   const int64_t kept = keys - settings.keys;
   Revision revision;
   for (int64_t first = kept; first < keys; first += 1000) {
-    revision = node->Delete(KeyRange::Between(Key("/key/", first), Key("/key/", first + 1000))).value().revision;
+    revision = node->Delete(KeyRange::Between(Key("/key/", first), Key("/key/", first + 1000)))
+                   .value()
+                   .revision;
   }
   Require(node->Compact({revision, /*physical=*/true}).ok(), "history can be compacted");
   usleep(static_cast<useconds_t>(1000 * Milliseconds(settings.duration)));  // Files follow later.

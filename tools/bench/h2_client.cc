@@ -21,25 +21,32 @@ constexpr size_t kPrefixBytes = 5;  // Before each message: a flag, and its leng
 constexpr int32_t kWindowBytes = 1 << 30;
 
 nghttp2_nv Header(std::string_view name, std::string_view value) {
-  const auto bytes = [](std::string_view text) { return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data())); };
+  const auto bytes = [](std::string_view text) {
+    return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
+  };
   return {bytes(name), bytes(value), name.size(), value.size(),
           NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE};
 }
 
-std::string_view Text(const uint8_t* bytes, size_t size) { return {reinterpret_cast<const char*>(bytes), size}; }
+std::string_view Text(const uint8_t* bytes, size_t size) {
+  return {reinterpret_cast<const char*>(bytes), size};
+}
 
 }  // namespace
 
 struct H2Client::Call {
   void Queue(std::string_view message) {
     const uint32_t size = htonl(message.size());
-    unsent.append(1, '\0').append(reinterpret_cast<const char*>(&size), sizeof size).append(message);
+    unsent.append(1, '\0')
+        .append(reinterpret_cast<const char*>(&size), sizeof size)
+        .append(message);
   }
 
   void Receive(std::string_view bytes) {
     const bool is_continued = !partial.empty();
     if (is_continued) bytes = partial.append(bytes);
-    for (uint32_t size = 0; bytes.size() >= kPrefixBytes; bytes.remove_prefix(kPrefixBytes + size)) {
+    for (uint32_t size = 0; bytes.size() >= kPrefixBytes;
+         bytes.remove_prefix(kPrefixBytes + size)) {
       std::memcpy(&size, &bytes[1], sizeof size);
       size = ntohl(size);
       if (bytes.size() < kPrefixBytes + size) break;
@@ -80,9 +87,12 @@ class H2Client::Connection {
   Call& Start(std::string_view method, Receiver receiver, bool is_unary) {
     Call& call = calls_.emplace_front(Call{session_, std::move(receiver), is_unary});
     call.place = calls_.begin();
-    const nghttp2_nv headers[] = {Header(":method", "POST"), Header(":scheme", "http"),
-                                  Header(":path", method), Header(":authority", "localhost"),
-                                  Header("content-type", "application/grpc"), Header("te", "trailers")};
+    const nghttp2_nv headers[] = {Header(":method", "POST"),
+                                  Header(":scheme", "http"),
+                                  Header(":path", method),
+                                  Header(":authority", "localhost"),
+                                  Header("content-type", "application/grpc"),
+                                  Header("te", "trailers")};
     const nghttp2_data_provider body{.source = {.ptr = &call}, .read_callback = Provide};
     call.id = nghttp2_submit_request(session_, nullptr, headers, std::size(headers), &body, &call);
     Require(call.id > 0, "a call can be made");
@@ -92,9 +102,12 @@ class H2Client::Connection {
   // Sends what the socket will take, and says what to wait for.
   pollfd Flush() {
     const uint8_t* frame = nullptr;
-    for (ssize_t size = 0; (size = nghttp2_session_mem_send(session_, &frame)) > 0;) unsent_ += Text(frame, size);
+    for (ssize_t size = 0; (size = nghttp2_session_mem_send(session_, &frame)) > 0;)
+      unsent_ += Text(frame, size);
     if (!unsent_.empty()) {
-      unsent_.erase(0, std::max<ssize_t>(send(fd_, unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL), 0));
+      unsent_.erase(0,
+                    std::max<ssize_t>(
+                        send(fd_, unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL), 0));
     }
     return {fd_, static_cast<short>(unsent_.empty() ? POLLIN : POLLIN | POLLOUT)};
   }
@@ -103,7 +116,8 @@ class H2Client::Connection {
     static uint8_t bytes[256 << 10];
     const ssize_t size = recv(fd_, bytes, sizeof bytes, MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN) return;
-    Require(size > 0 && nghttp2_session_mem_recv(session_, bytes, size) == size, "the connection lasts");
+    Require(size > 0 && nghttp2_session_mem_recv(session_, bytes, size) == size,
+            "the connection lasts");
     if (!failure_.empty()) throw std::runtime_error("a call failed:" + failure_);
   }
 
@@ -133,7 +147,8 @@ class H2Client::Connection {
   }
 
   // An exception must not pass through nghttp2.
-  static int OnData(nghttp2_session* session, uint8_t, int32_t id, const uint8_t* bytes, size_t size, void* self) try {
+  static int OnData(nghttp2_session* session, uint8_t, int32_t id, const uint8_t* bytes,
+                    size_t size, void* self) try {
     CallOf(session, id)->Receive(Text(bytes, size));
     return 0;
   } catch (const std::exception& error) {
@@ -165,18 +180,22 @@ std::unique_ptr<H2Client> H2Client::Connect(int port, int connections) {
   for (const int on = 1; connections > 0; --connections) {
     const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     client->connections_.push_back(std::make_unique<Connection>(fd));
-    if (connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return nullptr;
+    if (connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+      return nullptr;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
   return client;
 }
 
 void H2Client::Unary(std::string_view method, std::string_view request, Receiver receiver) {
-  connections_[turn_++ % connections_.size()]->Start(method, std::move(receiver), /*is_unary=*/true).Queue(request);
+  connections_[turn_++ % connections_.size()]
+      ->Start(method, std::move(receiver), /*is_unary=*/true)
+      .Queue(request);
 }
 
 H2Client::Call& H2Client::Stream(std::string_view method, Receiver receiver) {
-  return connections_[turn_++ % connections_.size()]->Start(method, std::move(receiver), /*is_unary=*/false);
+  return connections_[turn_++ % connections_.size()]->Start(method, std::move(receiver),
+                                                            /*is_unary=*/false);
 }
 
 void H2Client::Send(Call& stream, std::string_view message) {

@@ -9,19 +9,23 @@ constexpr std::string_view kPrefix = "/key/";
 
 int64_t Revision(H2Client& client) { return RevisionOf(client.Ask(kRange, Message({{1, "any"}}))); }
 
-std::string PutOf(int64_t key, size_t size) { return Message({{1, Key(kPrefix, key)}, {2, Noise(size)}}); }
+std::string PutOf(int64_t key, size_t size) {
+  return Message({{1, Key(kPrefix, key)}, {2, Noise(size)}});
+}
 
 Figure PutWith(Served& server, int in_flight) {
   const auto client = server.Connect(std::min(in_flight, kConnections));
   int64_t revision = Revision(*client);
-  const Figure figure = DriveForAWhile(server, *client, in_flight, [&](int64_t, std::function<void()> done) {
-    const int64_t key = Random(server.settings.keys);
-    ++revision;
-    client->Unary(kPut, PutOf(key, kValueBytes), [&server, key, done = std::move(done)](std::string_view reply) {
-      server.modified[key] = std::max(server.modified[key], RevisionOf(reply));
-      done();
-    });
-  });
+  const Figure figure =
+      DriveForAWhile(server, *client, in_flight, [&](int64_t, std::function<void()> done) {
+        const int64_t key = Random(server.settings.keys);
+        ++revision;
+        client->Unary(kPut, PutOf(key, kValueBytes),
+                      [&server, key, done = std::move(done)](std::string_view reply) {
+                        server.modified[key] = std::max(server.modified[key], RevisionOf(reply));
+                        done();
+                      });
+      });
   Require(Revision(*client) == revision, "each put makes a revision");
   return figure;
 }
@@ -38,7 +42,8 @@ void LoadKeys(Served& server) {
     const int64_t first = number * kPerTxn;
     const int64_t end = std::min(first + kPerTxn, keys);
     std::string txn;
-    for (int64_t key = first; key < end; ++key) PutField(txn, 2, Message({{2, PutOf(key, kValueBytes)}}));
+    for (int64_t key = first; key < end; ++key)
+      PutField(txn, 2, Message({{2, PutOf(key, kValueBytes)}}));
     client->Unary(kTxn, txn, [&server, first, end, done = std::move(done)](std::string_view reply) {
       std::fill(server.modified.begin() + first, server.modified.begin() + end, RevisionOf(reply));
       done();
@@ -53,12 +58,14 @@ Figure Get(Served& server) {
   const auto client = server.Connect();
   return DriveForAWhile(server, *client, kInFlight, [&](int64_t, std::function<void()> done) {
     const int64_t key = Random(server.settings.keys);
-    client->Unary(kRange, Message({{1, Key(kPrefix, key)}}), [&server, key, done = std::move(done)](std::string_view reply) {
-      const std::string_view kv = FieldOf(reply, 2).bytes;
-      Require(FieldOf(kv, 3).value == server.modified[key] && FieldOf(kv, 5).bytes.size() >= kValueBytes,
-              "a get gives the newest version");
-      done();
-    });
+    client->Unary(kRange, Message({{1, Key(kPrefix, key)}}),
+                  [&server, key, done = std::move(done)](std::string_view reply) {
+                    const std::string_view kv = FieldOf(reply, 2).bytes;
+                    Require(FieldOf(kv, 3).value == server.modified[key] &&
+                                FieldOf(kv, 5).bytes.size() >= kValueBytes,
+                            "a get gives the newest version");
+                    done();
+                  });
   });
 }
 
@@ -75,11 +82,13 @@ Figure Page(Served& server) {
     std::string from = Key(kPrefix, first);
     for (int64_t left = count, revision = 0; left > 0; left -= kLimit) {
       const Time::time_point start = Time::now();
-      const std::string page = client->Ask(kRange, Message({{1, from}, {2, end}, {3, kLimit}, {4, revision}}));
+      const std::string page =
+          client->Ask(kRange, Message({{1, from}, {2, end}, {3, kLimit}, {4, revision}}));
       watch.Note(start);
       std::string_view last;
-      Require(CountFields(page, 2, last) == std::min(left, kLimit) && FieldOf(page, 4).value == left,
-              "a page is whole, and counts the rest");
+      Require(
+          CountFields(page, 2, last) == std::min(left, kLimit) && FieldOf(page, 4).value == left,
+          "a page is whole, and counts the rest");
       from = std::string(FieldOf(last, 1).bytes) + '\0';
       revision = RevisionOf(page);
     }
@@ -97,9 +106,10 @@ Figure CompareAndPut(Served& server) {
     while (busy[key]) key = Random(server.settings.keys);
     busy[key] = true;
     const std::string name = Key(kPrefix, key);
-    const std::string txn = Message({{1, Message({{2, kModRevision}, {3, name}, {6, server.modified[key]}})},
-                                     {2, Message({{2, PutOf(key, 2048)}})},
-                                     {3, Message({{1, Message({{1, name}})}})}});
+    const std::string txn =
+        Message({{1, Message({{2, kModRevision}, {3, name}, {6, server.modified[key]}})},
+                 {2, Message({{2, PutOf(key, 2048)}})},
+                 {3, Message({{1, Message({{1, name}})}})}});
     client->Unary(kTxn, txn, [&, key, done = std::move(done)](std::string_view reply) {
       Require(FieldOf(reply, 2).value == 1, "the comparison holds");
       server.modified[key] = RevisionOf(reply);

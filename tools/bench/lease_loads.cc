@@ -13,13 +13,16 @@ constexpr std::string_view kKeepAlive = "/etcdserverpb.Lease/LeaseKeepAlive";
 constexpr std::string_view kPrefix = "/leased/";
 
 // Grants leases, each with a key that has its number.
-std::vector<int64_t> GrantWithKeys(Served& server, H2Client& client, int64_t count, std::chrono::seconds ttl) {
+std::vector<int64_t> GrantWithKeys(Served& server, H2Client& client, int64_t count,
+                                   std::chrono::seconds ttl) {
   std::vector<int64_t> ids(count);
   DriveExactly(server, client, count, [&](int64_t number, std::function<void()> done) {
-    client.Unary(kGrant, Message({{1, ttl.count()}}), [&, number, done = std::move(done)](std::string_view reply) {
-      ids[number] = FieldOf(reply, 2).value;
-      client.Unary(kPut, Message({{1, Key(kPrefix, number)}, {3, ids[number]}}), [done](std::string_view) { done(); });
-    });
+    client.Unary(kGrant, Message({{1, ttl.count()}}),
+                 [&, number, done = std::move(done)](std::string_view reply) {
+                   ids[number] = FieldOf(reply, 2).value;
+                   client.Unary(kPut, Message({{1, Key(kPrefix, number)}, {3, ids[number]}}),
+                                [done](std::string_view) { done(); });
+                 });
   });
   return ids;
 }
@@ -88,12 +91,15 @@ std::vector<Time::duration> Lateness(Served& server, int64_t count, Time::durati
 Figure Grant(Served& server) {
   const auto client = server.Connect();
   int64_t last = 0;
-  const Figure figure = DriveForAWhile(server, *client, kInFlight, [&](int64_t, std::function<void()> done) {
-    client->Unary(kGrant, Message({{1, 3600}}), [&last, done = std::move(done)](std::string_view reply) {
-      Require(std::exchange(last, FieldOf(reply, 2).value) != FieldOf(reply, 2).value, "each lease is new");
-      done();
-    });
-  });
+  const Figure figure =
+      DriveForAWhile(server, *client, kInFlight, [&](int64_t, std::function<void()> done) {
+        client->Unary(
+            kGrant, Message({{1, 3600}}), [&last, done = std::move(done)](std::string_view reply) {
+              Require(std::exchange(last, FieldOf(reply, 2).value) != FieldOf(reply, 2).value,
+                      "each lease is new");
+              done();
+            });
+      });
   const std::string left = client->Ask("/etcdserverpb.Lease/LeaseTimeToLive", Message({{1, last}}));
   Require(FieldOf(left, 4).value == 3600, "a lease exists");
   return figure;
@@ -101,7 +107,8 @@ Figure Grant(Served& server) {
 
 Figure KeepAlive(Served& server) {
   const auto client = server.Connect();
-  const std::vector<int64_t> ids = GrantWithKeys(server, *client, server.settings.Scaled(10'000), 1h);
+  const std::vector<int64_t> ids =
+      GrantWithKeys(server, *client, server.settings.Scaled(10'000), 1h);
   Renewer renewer(*client);
   return DriveForAWhile(server, *client, kInFlight, [&](int64_t, std::function<void()> done) {
     renewer.Renew(ids[Random(std::ssize(ids))], std::move(done));

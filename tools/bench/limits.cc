@@ -18,7 +18,8 @@ namespace {
 class RangeOnly final : public grpc::Service {
  public:
   RangeOnly() {
-    AddMethod(new grpc::internal::RpcServiceMethod("/etcdserverpb.KV/Range", grpc::internal::RpcMethod::NORMAL_RPC, nullptr));
+    AddMethod(new grpc::internal::RpcServiceMethod("/etcdserverpb.KV/Range",
+                                                   grpc::internal::RpcMethod::NORMAL_RPC, nullptr));
     MarkMethodRaw(0);
   }
   using Service::RequestAsyncUnary;
@@ -45,7 +46,8 @@ int ServeNothing(int argc, char** argv) {
   const auto server = builder.BuildAndStart();
   const auto await = [&] {
     auto* call = new EmptyCall;
-    service.RequestAsyncUnary(0, &call->context, &call->request, &call->writer, queue.get(), queue.get(), call);
+    service.RequestAsyncUnary(0, &call->context, &call->request, &call->writer, queue.get(),
+                              queue.get(), call);
   };
   await();
   const grpc::Slice nothing;

@@ -78,7 +78,8 @@ void MeasureServer(const Settings& settings, Side side, Report& report) {
 }
 
 void Compare(const Settings& settings, const std::vector<Side>& sides, const std::string& chart) {
-  const auto wanted = std::ranges::count_if(kLoads, [&](const Load& load) { return settings.Wants(load.name); });
+  const auto wanted =
+      std::ranges::count_if(kLoads, [&](const Load& load) { return settings.Wants(load.name); });
   Report report(static_cast<int>((wanted + 2) * std::ssize(sides)) + 1);
   for (const Side side : sides) {
     if (wanted > 0 || settings.Wants("Restart Memory")) MeasureServer(settings, side, report);
@@ -86,7 +87,8 @@ void Compare(const Settings& settings, const std::vector<Side>& sides, const std
   for (const Side side : sides) {
     if (!settings.Wants("Embedded")) break;
     report.Begin("embedded");
-    const EmbeddedFigures figures = side == Side::kSkiff ? EmbeddedSkiff(settings) : EmbeddedEtcd(settings);
+    const EmbeddedFigures figures =
+        side == Side::kSkiff ? EmbeddedSkiff(settings) : EmbeddedEtcd(settings);
     report.Add("Embedded get", side, figures.get);
     report.Add("Embedded put", side, figures.put);
   }
@@ -101,9 +103,9 @@ void Compare(const Settings& settings, const std::vector<Side>& sides, const std
 }
 
 int Main(int argc, char** argv) {
-  std::map<std::string, std::string> flags = {{"--dir", "."},  {"--seconds", "5"}, {"--keys", "1000000"},
-                                              {"--only", ""},  {"--sides", ""},    {"--chart", ""},
-                                              {"--growth", "no"}};
+  std::map<std::string, std::string> flags = {
+      {"--dir", "."},  {"--seconds", "5"}, {"--keys", "1000000"}, {"--only", ""},
+      {"--sides", ""}, {"--chart", ""},    {"--growth", "no"}};
   bool is_valid = true;
   for (const absl::string_view word : std::vector<absl::string_view>(argv + 1, argv + argc)) {
     const std::pair<std::string, std::string> flag = absl::StrSplit(word, absl::MaxSplits('=', 1));
@@ -118,13 +120,15 @@ int Main(int argc, char** argv) {
                     .scratch = flags["--dir"] + "/skiff-bench-" + std::to_string(getpid()),
                     .only = absl::StrSplit(flags["--only"], ',', absl::SkipEmpty())};
   double seconds = 0;
-  if (!is_valid || !absl::SimpleAtod(flags["--seconds"], &seconds) || !(seconds >= 0.01 && seconds <= 600) ||
-      !absl::SimpleAtoi(flags["--keys"], &settings.keys) || settings.keys < 1000 || settings.keys > 9'000'000 ||
+  if (!is_valid || !absl::SimpleAtod(flags["--seconds"], &seconds) ||
+      !(seconds >= 0.01 && seconds <= 600) || !absl::SimpleAtoi(flags["--keys"], &settings.keys) ||
+      settings.keys < 1000 || settings.keys > 9'000'000 ||
       (!flags["--sides"].empty() && flags["--sides"] != "skiff")) {
     std::cerr << kUsage << "--seconds is from 0.01 to 600, and --keys from 1000 to 9000000.\n";
     return 2;
   }
-  settings.duration = std::chrono::duration_cast<Time::duration>(std::chrono::duration<double>(seconds));
+  settings.duration =
+      std::chrono::duration_cast<Time::duration>(std::chrono::duration<double>(seconds));
   std::vector<Side> sides = {Side::kSkiff};
   if (flags["--sides"].empty()) sides.push_back(Side::kEtcd);
 
@@ -145,6 +149,7 @@ int Main(int argc, char** argv) {
 }  // namespace skiff::bench
 
 int main(int argc, char** argv) {
-  if (argc > 2 && argv[1] == std::string_view("--serve-nothing")) return skiff::bench::ServeNothing(argc, argv);
+  if (argc > 2 && argv[1] == std::string_view("--serve-nothing"))
+    return skiff::bench::ServeNothing(argc, argv);
   return skiff::bench::Main(argc, argv);
 }

@@ -21,7 +21,8 @@ struct ScratchNode {
     std::filesystem::remove_all(path);
   }
 
-  const std::filesystem::path path = std::filesystem::temp_directory_path() / ("skiff-microbench-" + std::to_string(getpid()));
+  const std::filesystem::path path =
+      std::filesystem::temp_directory_path() / ("skiff-microbench-" + std::to_string(getpid()));
   std::unique_ptr<Node> node = Node::Open(path, {.unsafe_no_sync = true}).value();
 };
 
@@ -36,9 +37,10 @@ void AdmitThroughAQueue(benchmark::State& state) {
   const auto controller = AdmissionController::Create({.capacity = 1, .max_queued = 1024}).value();
   AdmissionController::Permit held = controller->TryAcquire().value();
   auto enqueue = [&, priority = 0]() mutable {
-    controller->AcquireAsync(++priority % 7, 1min, [&held](absl::StatusOr<AdmissionController::Permit> permit) {
-      if (permit.ok()) held = *std::move(permit);
-    });
+    controller->AcquireAsync(++priority % 7, 1min,
+                             [&held](absl::StatusOr<AdmissionController::Permit> permit) {
+                               if (permit.ok()) held = *std::move(permit);
+                             });
   };
   for (int i = 0; i < state.range(0); ++i) enqueue();
   while (state.KeepRunning()) {
@@ -56,7 +58,9 @@ void ReleaseAndClaim(benchmark::State& state) {
   MachineLeaseManager manager(*store);
   const auto bits = static_cast<int>(state.range(0));
   int instances = 0;
-  const auto claim = [&] { return manager.Acquire("bench", {std::to_string(instances++)}, bits, 1h).value(); };
+  const auto claim = [&] {
+    return manager.Acquire("bench", {std::to_string(instances++)}, bits, 1h).value();
+  };
   MachineLease lease;
   while (instances < 1 << bits) lease = claim();
   while (state.KeepRunning()) {
@@ -64,12 +68,19 @@ void ReleaseAndClaim(benchmark::State& state) {
     lease = claim();
   }
 }
-BENCHMARK(ReleaseAndClaim)->Arg(4)->Arg(10)->Arg(16)->Iterations(2000)->UseRealTime()->Unit(benchmark::kMicrosecond);
+BENCHMARK(ReleaseAndClaim)
+    ->Arg(4)
+    ->Arg(10)
+    ->Arg(16)
+    ->Iterations(2000)
+    ->UseRealTime()
+    ->Unit(benchmark::kMicrosecond);
 
 // With 12 sequence bits, the limit of 4,096 ids to a millisecond is what shows.
 void MakeIds(benchmark::State& state) {
   const ScratchNode scratch;
-  const SnowflakeOptions options{.machine = {.machine_bits = 4}, .sequence_bits = static_cast<int>(state.range(0))};
+  const SnowflakeOptions options{.machine = {.machine_bits = 4},
+                                 .sequence_bits = static_cast<int>(state.range(0))};
   const auto ids = Snowflake::Start(*scratch.node, "bench", options).value();
   while (state.KeepRunning()) benchmark::DoNotOptimize(ids->Next().value());
 }

@@ -37,7 +37,8 @@ void Report::Begin(const std::string& step) {
   constexpr int kWidth = 30;
   const int done = std::min(kWidth * step_++ / std::max(steps_, 1), kWidth);
   if (isatty(STDERR_FILENO) == 0) return;
-  absl::FPrintF(stderr, "\r[%s%s] %s\x1b[K", std::string(done, '#'), std::string(kWidth - done, ' '), step);
+  absl::FPrintF(stderr, "\r[%s%s] %s\x1b[K", std::string(done, '#'),
+                std::string(kWidth - done, ' '), step);
 }
 
 void Report::Add(const std::string& row, Side side, const Figure& figure) {
@@ -48,14 +49,17 @@ void Report::Add(const std::string& row, Side side, const Figure& figure) {
 
 void Report::Print() const {
   if (isatty(STDERR_FILENO) == 1) absl::FPrintF(stderr, "\r\x1b[K");
-  absl::PrintF("| Work | Skiff | etcd | Ratio | p50, ms | p99, ms | CPU, µs each |\n|---|--:|--:|--:|--:|--:|--:|\n");
+  absl::PrintF(
+      "| Work | Skiff | etcd | Ratio | p50, ms | p99, ms | CPU, µs each "
+      "|\n|---|--:|--:|--:|--:|--:|--:|\n");
   for (const Row& row : rows_) {
     const auto whole = [](const std::optional<Figure>& side) {
       return side ? Number(side->value) + (side->is_rate() ? "" : " ") + side->unit : "";
     };
-    absl::PrintF("| %s | %s | %s | %s | %s | %s | %s |\n", row.name, whole(row.sides[0]), whole(row.sides[1]),
-                 row.Ratio() ? Number(*row.Ratio()) + "x" : "", Pair(row.sides, &Figure::p50_ms),
-                 Pair(row.sides, &Figure::p99_ms), Pair(row.sides, &Figure::cpu_us));
+    absl::PrintF("| %s | %s | %s | %s | %s | %s | %s |\n", row.name, whole(row.sides[0]),
+                 whole(row.sides[1]), row.Ratio() ? Number(*row.Ratio()) + "x" : "",
+                 Pair(row.sides, &Figure::p50_ms), Pair(row.sides, &Figure::p99_ms),
+                 Pair(row.sides, &Figure::cpu_us));
   }
 }
 
@@ -67,22 +71,28 @@ void Report::Draw(const std::filesystem::path& file) const {
   for (const Row& row : rows_) {
     const std::optional<double> ratio = row.Ratio();
     if (!ratio) continue;
-    absl::StrAppendFormat(&bars,
+    absl::StrAppendFormat(
+        &bars,
         R"(<text x="10" y="%d">%s</text><rect x="%.0f" y="%d" width="%.0f" height="14" fill="%s"/>)"
-        R"(<text x="%.0f" y="%d">%sx</text>)" "\n",
+        R"(<text x="%.0f" y="%d">%sx</text>)"
+        "\n",
         y + 12, row.name, std::min(kParity, x(*ratio)), y, std::abs(x(*ratio) - kParity),
-        *ratio >= 1 ? "#2a7ab0" : "#c0504d", std::max(kParity, x(*ratio)) + 5, y + 12, Number(*ratio));
+        *ratio >= 1 ? "#2a7ab0" : "#c0504d", std::max(kParity, x(*ratio)) + 5, y + 12,
+        Number(*ratio));
     y += 22;
   }
   std::ofstream svg(file);
   svg << absl::StrFormat(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="800" height="%d" font-family="sans-serif" font-size="13">)"
       R"(<rect width="100%%" height="100%%" fill="white"/>)"
-      R"(<text x="10" y="20" font-weight="bold">How many times better Skiff does than etcd (log scale)</text>)" "\n",
+      R"(<text x="10" y="20" font-weight="bold">How many times better Skiff does than etcd (log scale)</text>)"
+      "\n",
       y + 10);
   for (const int ratio : {1, 2, 4, 10, 100}) {
-    svg << absl::StrFormat(R"(<path d="M%.0f 45V%d" stroke="#ccc"/><text x="%.0f" y="40" text-anchor="middle">%dx</text>)" "\n",
-                           x(ratio), y, x(ratio), ratio);
+    svg << absl::StrFormat(
+        R"(<path d="M%.0f 45V%d" stroke="#ccc"/><text x="%.0f" y="40" text-anchor="middle">%dx</text>)"
+        "\n",
+        x(ratio), y, x(ratio), ratio);
   }
   Require((svg << bars << "</svg>\n").flush().good(), file.string() + " can be written");
 }

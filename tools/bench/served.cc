@@ -75,6 +75,7 @@ Served::~Served() {
 
 Time::duration Served::Start() {
   std::vector<char*> arguments;
+  arguments.reserve(command_.size() + 1);
   for (std::string& word : command_) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   Require(access(arguments[0], X_OK) == 0, command_[0] + " has been built");

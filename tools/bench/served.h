@@ -21,12 +21,15 @@ inline constexpr std::string_view kTxn = "/etcdserverpb.KV/Txn";
 inline constexpr std::string_view kWatch = "/etcdserverpb.Watch/Watch";
 
 // Messages are written and read by their field numbers, which are in api/proto.
-std::string Message(std::initializer_list<std::pair<int, std::variant<int64_t, std::string_view>>> fields);
+std::string Message(
+    std::initializer_list<std::pair<int, std::variant<int64_t, std::string_view>>> fields);
 // The last field with that number, or an empty one.
 ProtoField FieldOf(std::string_view message, int number);
 // How many fields have that number. The last goes to `last`.
 int64_t CountFields(std::string_view message, int number, std::string_view& last);
-inline int64_t RevisionOf(std::string_view reply) { return FieldOf(FieldOf(reply, 1).bytes, 3).value; }
+inline int64_t RevisionOf(std::string_view reply) {
+  return FieldOf(FieldOf(reply, 1).bytes, 3).value;
+}
 
 // A server that we have started on a loopback port, with a directory of its own. Both end with it.
 class Served {

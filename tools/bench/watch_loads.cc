@@ -19,7 +19,8 @@ void PutStamped(H2Client& client, const std::string& key, std::function<void()> 
   const Time::time_point now = Time::now();
   std::string value(Noise(kValueBytes));
   std::memcpy(value.data(), &now, sizeof now);
-  client.Unary(kPut, Message({{1, key}, {2, value}}), [done = std::move(done)](std::string_view) { done(); });
+  client.Unary(kPut, Message({{1, key}, {2, value}}),
+               [done = std::move(done)](std::string_view) { done(); });
 }
 
 struct Audience {
@@ -31,7 +32,8 @@ struct Audience {
       const int64_t count = CountFields(message, kEventsField, last);
       events += count;
       if (count == 0) {
-        Require(FieldOf(message, 3).value == 1 && FieldOf(message, 4).value == 0, "a watch is created");
+        Require(FieldOf(message, 3).value == 1 && FieldOf(message, 4).value == 0,
+                "a watch is created");
         ++created;
         return;
       }
@@ -81,7 +83,8 @@ Figure WatchAKeyEach(Served& server) {
   Audience audience(server);
   for (int stream = 0; stream < kConnections; ++stream) {
     H2Client::Call& call = client->Stream(kWatch, audience.receiver());
-    for (int64_t i = stream; i < watchers; i += kConnections) H2Client::Send(call, Create(Key("/each/", i)));
+    for (int64_t i = stream; i < watchers; i += kConnections)
+      H2Client::Send(call, Create(Key("/each/", i)));
   }
   client->RunUntil([&] { return audience.created == watchers; });
   audience.watch = Stopwatch(server.pid());
@@ -104,7 +107,8 @@ Figure ReplayHistory(Served& server) {
   Audience audience(server);
   Figure figure;
   for (int64_t round = 1; audience.watch.elapsed() < server.settings.duration; ++round) {
-    H2Client::Send(client->Stream(kWatch, audience.receiver()), Create("/replay/", "/replay0", first));
+    H2Client::Send(client->Stream(kWatch, audience.receiver()),
+                   Create("/replay/", "/replay0", first));
     figure = audience.Await(*client, round * revisions);
   }
   return {.value = figure.value, .cpu_us = figure.cpu_us};

@@ -56,7 +56,8 @@ void ProgressBar::Show(const char* stage, double share) {
   stage_ = stage;
   percent_ = percent;
   if (isatty(STDERR_FILENO) == 0) return;
-  std::cerr << absl::StrFormat("\r%-9s [%-50s] %3d%%", stage, std::string(percent / 2, '#'), percent);
+  std::cerr << absl::StrFormat("\r%-9s [%-50s] %3d%%", stage, std::string(percent / 2, '#'),
+                               percent);
 }
 
 void PrintTable(std::vector<std::vector<std::string>> rows) {

@@ -33,7 +33,8 @@ struct Arguments {
 absl::Status Download(Endpoints& endpoints, WholeFile& file, ProgressBar& bar) {
   // This finds a server that answers, and logs in.
   pb::StatusResponse unused;
-  SKIFF_TRY(endpoints.Call("/etcdserverpb.Maintenance/Status", pb::StatusRequest(), unused, Endpoints::Repeat::kSafe));
+  SKIFF_TRY(endpoints.Call("/etcdserverpb.Maintenance/Status", pb::StatusRequest(), unused,
+                           Endpoints::Repeat::kSafe));
   SKIFF_ASSIGN(const std::string token, endpoints.Token(endpoints.NewDeadline()));
   const std::unique_ptr<ChannelStream> stream =
       endpoints.channel(endpoints.turn()).Stream("/etcdserverpb.Maintenance/Snapshot", token);
@@ -45,11 +46,13 @@ absl::Status Download(Endpoints& endpoints, WholeFile& file, ProgressBar& bar) {
   pb::SnapshotResponse piece;
   double received_bytes = 0;
   for (bool is_digest = false, had_all = false; !is_digest;) {
-    if (const auto received = stream->Receive(piece, Deadline::max()); !received.ok()) return FromWire(received.status());
+    if (const auto received = stream->Receive(piece, Deadline::max()); !received.ok())
+      return FromWire(received.status());
     SKIFF_TRY(file.Append(piece.blob()));
     is_digest = std::exchange(had_all, piece.remaining_bytes() == 0);
     received_bytes += static_cast<double>(piece.blob().size());
-    bar.Show("saving", received_bytes / (received_bytes + static_cast<double>(piece.remaining_bytes())));
+    bar.Show("saving",
+             received_bytes / (received_bytes + static_cast<double>(piece.remaining_bytes())));
   }
   return absl::OkStatus();
 }
@@ -72,32 +75,45 @@ absl::Status Save(const Globals& globals, const Arguments& arguments) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::unique_ptr<SnapshotFile>> OpenChecked(const std::string& path,
+                                                          ProgressBar& bar) {
+  SKIFF_ASSIGN(std::unique_ptr<SnapshotFile> file, SnapshotFile::Open(path, bar.receiver()));
+  if (!file->has_digest()) {
+    std::cerr << "skiffctl: warning: the file has no digest, so it cannot be checked. If it is "
+                 "etcd's own "
+                 "database, and etcd did not stop cleanly, etcd's log may hold later writes.\n";
+  }
+  return file;
+}
+
 absl::StatusOr<SnapshotFile::Summary> Summarise(const Arguments& arguments) {
   ProgressBar bar;
-  SKIFF_ASSIGN(const auto file, SnapshotFile::Open(arguments.file, bar.receiver()));
+  SKIFF_ASSIGN(const auto file, OpenChecked(arguments.file, bar));
   return file->Summarise();
 }
 
 absl::Status Status(const Globals& globals, const Arguments& arguments) {
   SKIFF_ASSIGN(const SnapshotFile::Summary summary, Summarise(arguments));
   if (globals.wants_json()) {
-    Json().Number("hash", summary.hash).Number("revision", summary.revision.value).Number("totalKey", summary.keys)
-        .Number("totalSize", summary.size_bytes).Number("leases", summary.leases).Print();
+    Json()
+        .Number("hash", summary.hash)
+        .Number("revision", summary.revision.value)
+        .Number("totalKey", summary.keys)
+        .Number("totalSize", summary.size_bytes)
+        .Number("leases", summary.leases)
+        .Print();
   } else {
     PrintTable({{"HASH", "REVISION", "KEYS", "LEASES", "SIZE"},
-                {absl::StrFormat("%08x", summary.hash), absl::StrCat(summary.revision.value), absl::StrCat(summary.keys),
-                 absl::StrCat(summary.leases), HumanBytes(summary.size_bytes)}});
+                {absl::StrFormat("%08x", summary.hash), absl::StrCat(summary.revision.value),
+                 absl::StrCat(summary.keys), absl::StrCat(summary.leases),
+                 HumanBytes(summary.size_bytes)}});
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<StoreState> RunRestore(const Arguments& arguments) {
   ProgressBar bar;
-  SKIFF_ASSIGN(const auto file, SnapshotFile::Open(arguments.file, bar.receiver()));
-  if (!file->has_digest()) {
-    std::cerr << "skiffctl: warning: the file has no digest, so it cannot be checked. If it is etcd's own "
-                 "database, and etcd did not stop cleanly, etcd's log may hold later writes.\n";
-  }
+  SKIFF_ASSIGN(const auto file, OpenChecked(arguments.file, bar));
   RestoreOptions options = arguments.options;
   options.bump_revision = arguments.bump_revision.value_or(0);
   return file->Restore(arguments.directory, options);
@@ -121,7 +137,8 @@ void AddSnapshotCommands(Command root, const Globals& globals) {
   group.Examples(
       "  skiffctl snapshot save backup.db\n"
       "  skiffctl snapshot restore backup.db --data-dir /var/lib/skiff\n"
-      "  skiffctl snapshot restore backup.db --data-dir new --bump-revision 1000000000 --mark-compacted");
+      "  skiffctl snapshot restore backup.db --data-dir new --bump-revision 1000000000 "
+      "--mark-compacted");
 
   const auto arguments = std::make_shared<Arguments>();
   using Run = absl::Status(const Globals&, const Arguments&);
@@ -132,13 +149,19 @@ void AddSnapshotCommands(Command root, const Globals& globals) {
   };
   add("save", "Copy a running store, Skiff's or etcd's, to a file", Save);
   add("status", "Check a snapshot, and say what it holds", Status);
-  add("restore", "Make a new store from a snapshot, or from a stopped etcd's member/snap/db", Restore)
-      .Add({"--data-dir", "DIR", "A directory that is new or empty", /*required=*/true}, Into(arguments->directory))
-      .Add({"--bump-revision", "N", "Add this to the revision, so that it does not go back"}, Into(arguments->bump_revision))
-      .AddSwitch("--mark-compacted", "Give up all history, so that watchers read afresh", arguments->options.mark_compacted)
-      .Add({"--machine-id-hold-off", "DURATION", "How long machine ids wait to be used (default 30s)"},
+  add("restore", "Make a new store from a snapshot, or from a stopped etcd's member/snap/db",
+      Restore)
+      .Add({"--data-dir", "DIR", "A directory that is new or empty", /*required=*/true},
+           Into(arguments->directory))
+      .Add({"--bump-revision", "N", "Add this to the revision, so that it does not go back"},
+           Into(arguments->bump_revision))
+      .AddSwitch("--mark-compacted", "Give up all history, so that watchers read afresh",
+                 arguments->options.mark_compacted)
+      .Add({"--machine-id-hold-off", "DURATION",
+            "How long machine ids wait to be used (default 30s)"},
            Into(arguments->options.machine_id_hold_off))
-      .AddSwitch("--skip-hash-check", "No effect: a digest is checked if there is one", arguments->unused);
+      .AddSwitch("--skip-hash-check", "No effect: a digest is checked if there is one",
+                 arguments->unused);
 }
 
 }  // namespace skiff::ctl

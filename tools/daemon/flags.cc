@@ -133,7 +133,7 @@ Settings ReadEnvironment(std::span<const Flag> flags, std::span<const std::strin
 
 absl::Status Apply(const Setting& setting) {
   if (setting.flag->ignored()) return absl::OkStatus();
-  const absl::Status status = setting.flag->value.set(setting.text);
+  absl::Status status = setting.flag->value.set(setting.text);
   if (status.ok()) return status;
   if (absl::IsUnimplemented(status)) {
     return Invalid(setting.origin, " is refused: ", status.message());

@@ -24,7 +24,8 @@ class Node : public Kv {
                                                     const NodeOptions& options = {});
 
   // Writes the store as it is now to a file in etcd's snapshot format, while other calls go on. The
-  // file is replaced only once the new one is whole and synced. `skiffctl snapshot restore` reads it.
+  // file is replaced only once the new one is whole and synced. `skiffctl snapshot restore` reads
+  // it.
   virtual absl::Status SaveSnapshot(const std::filesystem::path& file) = 0;
 
  private:

@@ -372,10 +372,9 @@ func TestRestoreLeavesNothingHalfMade(t *testing.T) {
 
 	for _, exists := range []bool{false, true} {
 		directory := filepath.Join(t.TempDir(), "new")
-		workplace := directory + ".incomplete"
+		workplace := filepath.Join(directory, "unfinished-restore")
 		if exists {
 			check(t, os.Mkdir(directory, 0o700))
-			workplace = filepath.Join(directory, "incomplete")
 		}
 		run := restore(t, file, directory)
 		for _, err := os.Stat(workplace + "/store/FORMAT"); err != nil && !run.Exited(); _, err = os.Stat(workplace + "/store/FORMAT") {
@@ -383,11 +382,7 @@ func TestRestoreLeavesNothingHalfMade(t *testing.T) {
 		if run.Kill(); run.Wait() == 0 {
 			t.Fatal("it finished before it was killed")
 		}
-		if exists {
-			harness.Run(t, "skiffd", "--data-dir", directory, "--listen-client-urls", harness.FreeURL(t)).Fail("did not finish")
-		} else if _, err := os.Stat(directory); err == nil {
-			t.Error("there is a directory")
-		}
+		harness.Run(t, "skiffd", "--data-dir", directory, "--listen-client-urls", harness.FreeURL(t)).Fail("did not finish")
 		if text := restore(t, file, directory).Succeed(); !strings.Contains(text, "restored 20000 keys") {
 			t.Error(text)
 		}
