@@ -76,7 +76,7 @@ class SimpleTokens final : public Tokens {
 };
 
 absl::Status BadOptions(const std::string& why) {
-  return absl::InvalidArgumentError("bad auth token options: " + why);
+  return absl::InvalidArgumentError("bad auth-token options: " + why);
 }
 
 }  // namespace

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/textproto"
-	"os/exec"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -236,12 +236,12 @@ func TestMetricsURLServesOnlyMetricsAndProbes(t *testing.T) {
 
 func TestNodeThatCannotWriteIsAliveButNotReady(t *testing.T) {
 	t.Parallel()
-	server := &harness.Server{URL: harness.FreeURL(t)}
-	harness.Spawn(t, exec.Command("prlimit", "--fsize=500000", harness.Built(t, "skiffd"),
-		"--data-dir", t.TempDir(), "--listen-client-urls", server.URL)).Await(harness.Skiffd.Ready)
-	value := make([]byte, 1_000_000)
-	rand.NewChaCha8([32]byte{}).Read(value)
-	post(t, server, "/v3/kv/put", `{"key":"YQ==","value":"`+base64.StdEncoding.EncodeToString(value)+`"}`, 503)
+	server := harness.Start(t, harness.Skiffd, "--cache-size=1MiB")
+	// The first put fills the memtable. The next needs a new log, which has nowhere to go.
+	request := `{"key":"YQ==","value":"` + base64.StdEncoding.EncodeToString(make([]byte, 1_000_000)) + `"}`
+	check(t, os.Rename(filepath.Join(server.DataDir, "db"), filepath.Join(server.DataDir, "moved")))
+	harness.Fetch(t, "POST", server.URL+"/v3/kv/put", request)
+	post(t, server, "/v3/kv/put", request, 503)
 	for path, status := range map[string]int{"/livez": 200, "/readyz": 503, "/health": 503} {
 		equal(t, path, harness.Fetch(t, "GET", server.URL+path, "").Status, status)
 	}
