@@ -21,12 +21,6 @@
 namespace skiff {
 namespace {
 
-#if ROCKSDB_MAJOR >= 10
-using DbPointer = std::unique_ptr<rocksdb::DB>;
-#else
-using DbPointer = rocksdb::DB*;
-#endif
-
 // Sees to the logs, and sets the options that depend on `mode`.
 absl::Status Prepare(const std::filesystem::path& path, Database::Mode mode, uint64_t last_sequence,
                      rocksdb::DBOptions& options) {

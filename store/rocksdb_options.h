@@ -9,6 +9,13 @@
 
 namespace skiff {
 
+// What opening a database fills in.
+#if ROCKSDB_MAJOR >= 10
+using DbPointer = std::unique_ptr<rocksdb::DB>;
+#else
+using DbPointer = rocksdb::DB*;
+#endif
+
 // Pinned, so that a newer RocksDB writes what an older one reads.
 inline constexpr int kTableFormat = 5;
 

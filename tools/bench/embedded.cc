@@ -60,10 +60,11 @@ EmbeddedFigures EmbeddedSkiff(const Settings& settings) {
   const std::filesystem::path directory = settings.scratch / "embedded";
   std::unique_ptr<Node> node = Node::Open(directory).value();
   Fill(*node, 0, settings.keys);
+  Settle(getpid());
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   const EmbeddedFigures figures{
       Repeat(cores, settings.duration, [&] { GetAny(*node, settings.keys); }),
-      Repeat(kInFlight, settings.duration, [&] { PutAny(*node, settings.keys); })};
+      Repeat(kInFlight, settings.put_duration(), [&] { PutAny(*node, settings.keys); })};
   node.reset();
   std::filesystem::remove_all(directory);
   return figures;
@@ -74,8 +75,10 @@ EmbeddedFigures EmbeddedEtcd(const Settings& settings) {
   const std::string results = directory / "results";
   std::string words[] = {settings.programs / "etcd-embedded", directory,
                          std::to_string(settings.keys),
-                         std::to_string(Milliseconds(settings.duration)) + "ms"};
-  char* arguments[] = {words[0].data(), words[1].data(), words[2].data(), words[3].data(), nullptr};
+                         std::to_string(Milliseconds(settings.duration)) + "ms",
+                         std::to_string(Milliseconds(settings.put_duration())) + "ms"};
+  char* arguments[] = {words[0].data(), words[1].data(), words[2].data(),
+                       words[3].data(), words[4].data(), nullptr};
   pid_t pid = 0;
   int status = -1;
   if (posix_spawn(&pid, arguments[0], nullptr, nullptr, arguments, environ) == 0)

@@ -13,11 +13,12 @@ std::string PutOf(int64_t key, size_t size) {
   return Message({{1, Key(kPrefix, key)}, {2, Noise(size)}});
 }
 
-Figure PutWith(Served& server, int in_flight) {
+Figure PutWith(Served& server, int in_flight, Time::duration duration) {
   const auto client = server.Connect(std::min(in_flight, kConnections));
   int64_t revision = Revision(*client);
+  const auto goes_on = [end = Time::now() + duration](int64_t) { return Time::now() < end; };
   const Figure figure =
-      DriveForAWhile(server, *client, in_flight, [&](int64_t, std::function<void()> done) {
+      Drive(server, *client, in_flight, goes_on, [&](int64_t, std::function<void()> done) {
         const int64_t key = Random(server.settings.keys);
         ++revision;
         client->Unary(kPut, PutOf(key, kValueBytes),
@@ -51,8 +52,8 @@ void LoadKeys(Served& server) {
   });
 }
 
-Figure Put(Served& server) { return PutWith(server, kInFlight); }
-Figure PutAlone(Served& server) { return PutWith(server, 1); }
+Figure Put(Served& server) { return PutWith(server, kInFlight, server.settings.put_duration()); }
+Figure PutAlone(Served& server) { return PutWith(server, 1, server.settings.duration); }
 
 Figure Get(Served& server) {
   const auto client = server.Connect();

@@ -10,6 +10,7 @@
 
 #include "embedded.h"
 #include "served.h"
+#include "store/rocksdb_options.h"
 
 namespace skiff::bench {
 namespace {
@@ -79,9 +80,9 @@ Figure BareRocksDb(const Settings& settings, int batch) {
   rocksdb::Options options;
   options.create_if_missing = true;
   options.compression = rocksdb::kLZ4Compression;
-  rocksdb::DB* opened = nullptr;
+  DbPointer opened{};
   Require(rocksdb::DB::Open(options, directory, &opened).ok(), "RocksDB opens");
-  std::unique_ptr<rocksdb::DB> db(opened);
+  std::unique_ptr<rocksdb::DB> db(std::exchange(opened, nullptr));
   rocksdb::WriteOptions synced;
   synced.sync = true;
   Figure figure = Repeat(1, settings.duration, [&] {

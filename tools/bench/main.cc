@@ -18,7 +18,7 @@ namespace {
 
 constexpr char kUsage[] = R"(usage: skiff-bench [--FLAG=VALUE...]
   --dir=DIR        On the disk to measure (default: the current directory). It needs 6 GB.
-  --seconds=N      How long most rows run (default 5).
+  --seconds=N      How long most rows run (default 5). Concurrent puts run six times as long.
   --keys=N         The size of the store (default 1000000). Other counts follow it.
   --only=WORD,...  Only the rows whose names have one of these.
   --sides=skiff    Leave etcd out.
@@ -58,16 +58,16 @@ void MeasureServer(const Settings& settings, Side side, Report& report) {
   report.Begin(name + ": loading keys");
   server.Start();
   LoadKeys(server);
-  server.Settle();
+  Settle(server.pid());
   server.Stop(SIGTERM);
   add("Restart to first reply", {Milliseconds(server.Start()), "ms"});
-  server.Settle();
+  Settle(server.pid());
   add("Memory after restart", {MemoryMiB(server.pid(), "VmRSS"), "MiB"});
 
   for (const auto& [row, run] : kLoads) {
     if (!settings.Wants(row)) continue;
     report.Begin(name + ": " + row);
-    server.Settle();
+    Settle(server.pid());
     add(row, run(server));
     if (run != PutAlone) continue;
     add("Memory, peak under gets and puts", {MemoryMiB(server.pid(), "VmHWM"), "MiB"});

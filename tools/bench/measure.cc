@@ -6,6 +6,7 @@
 #include <fstream>
 #include <random>
 #include <stdexcept>
+#include <thread>
 
 namespace skiff::bench {
 
@@ -42,6 +43,13 @@ double CpuSeconds(pid_t process) {
   Require(clock_getcpuclockid(process, &clock) == 0 && clock_gettime(clock, &time) == 0,
           "the server is running");
   return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+void Settle(pid_t process) {
+  constexpr std::chrono::milliseconds kGap{200};
+  for (double before = -1; CpuSeconds(process) - before > 0.02; std::this_thread::sleep_for(kGap)) {
+    before = CpuSeconds(process);
+  }
 }
 
 double MemoryMiB(pid_t process, const std::string& field) {

@@ -25,6 +25,8 @@ struct Settings {
   int64_t keys = 1'000'000;
   std::vector<std::string> only;
 
+  // Long enough for RocksDB to merge its files, which a short burst of puts would leave for later.
+  Time::duration put_duration() const { return 6 * duration; }
   // Whether the row's name has one of the words of `only`, if there are any.
   bool Wants(std::string_view row) const;
   // `count` is for a million keys. A smaller run has less of everything.
@@ -66,6 +68,8 @@ inline double Milliseconds(Time::duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
 }
 double CpuSeconds(pid_t process);
+// Waits until it has finished what earlier work left it to do in the background.
+void Settle(pid_t process);
 // `field` is VmRSS, or the peak VmHWM.
 double MemoryMiB(pid_t process, const std::string& field);
 

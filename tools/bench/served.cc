@@ -109,12 +109,6 @@ std::unique_ptr<H2Client> Served::Connect(int connections) const {
   return client;
 }
 
-void Served::Settle() const {
-  for (double before = -1; CpuSeconds(pid_) - before > 0.02; std::this_thread::sleep_for(200ms)) {
-    before = CpuSeconds(pid_);
-  }
-}
-
 Figure Drive(const Served& server, H2Client& client, int in_flight,
              const std::function<bool(int64_t)>& goes_on, const Sender& send) {
   struct Loop {

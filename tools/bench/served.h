@@ -45,8 +45,6 @@ class Served {
   pid_t pid() const { return pid_; }
   int port() const { return port_; }
   std::unique_ptr<H2Client> Connect(int connections = kConnections) const;
-  // Waits until it has finished what earlier work left it to do in the background.
-  void Settle() const;
 
   const Settings& settings;
   std::vector<int64_t> modified;  // The revision at which each of the loaded keys last changed.

@@ -103,7 +103,7 @@ Figure ReplayHistory(Served& server) {
   DriveExactly(server, *client, revisions, [&](int64_t number, std::function<void()> done) {
     PutStamped(*client, Key("/replay/", number), std::move(done));
   });
-  server.Settle();
+  Settle(server.pid());
   Audience audience(server);
   Figure figure;
   for (int64_t round = 1; audience.watch.elapsed() < server.settings.duration; ++round) {

@@ -58,10 +58,11 @@ func repeat(callers int, duration time.Duration, step func()) string {
 }
 
 func main() {
-	if len(os.Args) != 4 {
-		log.Fatal("usage: etcd-embedded DIRECTORY KEYS DURATION")
+	if len(os.Args) != 5 {
+		log.Fatal("usage: etcd-embedded DIRECTORY KEYS GET-DURATION PUT-DURATION")
 	}
-	keys, duration := must(strconv.Atoi(os.Args[2])), must(time.ParseDuration(os.Args[3]))
+	keys := must(strconv.Atoi(os.Args[2]))
+	getting, putting := must(time.ParseDuration(os.Args[3])), must(time.ParseDuration(os.Args[4]))
 	config := embed.NewConfig()
 	config.Dir, config.LogLevel, config.QuotaBackendBytes = os.Args[1], "fatal", 8<<30
 	config.ListenClientUrls = nil
@@ -84,11 +85,11 @@ func main() {
 		must(client.Txn(ctx).Then(puts...).Commit())
 	}
 
-	results := repeat(runtime.NumCPU(), duration, func() {
+	results := repeat(runtime.NumCPU(), getting, func() {
 		if len(must(client.Get(ctx, key(rand.IntN(keys)))).Kvs[0].Value) != valueBytes {
 			log.Fatal("a get gave the wrong value")
 		}
 	})
-	results += repeat(256, duration, func() { must(client.Put(ctx, key(rand.IntN(keys)), value())) })
+	results += repeat(256, putting, func() { must(client.Put(ctx, key(rand.IntN(keys)), value())) })
 	must(0, os.WriteFile(filepath.Join(os.Args[1], "results"), []byte(results), 0o600))
 }
