@@ -21,6 +21,8 @@ double DiskMiB(const std::filesystem::path& directory) {
 // For a store with the keys below `keys`. One client does each kind of call in turn.
 void Show(const std::string& state, Kv& kv, int64_t keys, const Settings& settings) {
   const Time::duration duration = settings.duration / 5;
+  Settle(getpid());
+  Repeat(1, duration, [&] { GetAny(kv, keys); });  // Warms the cache.
   const Figure get = Repeat(1, duration, [&] { GetAny(kv, keys); });
   // The page runs to the end of the prefix, so that it must pass whatever was deleted.
   const Figure page = Repeat(1, duration, [&] {
@@ -65,7 +67,6 @@ void ShowGrowth(const Settings& settings) {
                    .revision;
   }
   Require(node->Compact({revision, /*physical=*/true}).ok(), "history can be compacted");
-  usleep(static_cast<useconds_t>(1000 * Milliseconds(settings.duration)));  // Files follow later.
   Show(absl::StrFormat("The last %d deleted and compacted", settings.keys), *node, kept, settings);
   node.reset();
   std::filesystem::remove_all(directory);
