@@ -107,6 +107,7 @@ class Transport final : public GrpcTransport {
     const grpc::Slice slice(first_bytes.data(), first_bytes.size());
     if (!first_bytes.empty()) parameters.read_buffer = grpc::ByteBuffer(&slice, 1);
     parameters.fd = connection.Release();
+    parameters.listener_fd = parameters.fd;  // Later releases insist on one, but never use it.
     services_.sockets.Add(parameters.fd);
     acceptor_->HandleNewConnection(&parameters);
   }
