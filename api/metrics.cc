@@ -147,8 +147,8 @@ void AddStorage(MetricsText& text, const NodeStats& stats, const NodeOptions& op
     text.Sample(Label("type", name), std::ranges::count(status.alarms, type, &Alarm::type));
   }
   const Database::Stats& database = stats.database;
-  text.Gauge("skiff_storage_failed", "1 once a write to disk has failed.",
-             stats.committer.failed > 0 ? 1 : 0);
+  text.Gauge("skiff_storage_failed", "1 once the disk has failed, which a full one has not.",
+             stats.disk_failed ? 1 : 0);
   text.Gauge("skiff_storage_stalled", "1 while RocksDB holds writes back.",
              database.stalled ? 1 : 0);
   text.Gauge("skiff_storage_disk_free_bytes", "Free space on the data directory's disk.",

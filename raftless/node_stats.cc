@@ -17,6 +17,7 @@ NodeStats NodeStats::Of(Engine& engine) {
       .store = store.stats(),
       .database = store.database()->stats(),
       .disk_free_bytes = store.free_bytes(),
+      .disk_failed = !store.failure().ok(),
       .committer = committer,
       .watches = store.feed()->stats(),
       .leases = engine.leases().stats(),

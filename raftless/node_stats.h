@@ -28,6 +28,7 @@ struct NodeStats {
   Store::Stats store{};
   Database::Stats database{};
   int64_t disk_free_bytes = 0;
+  bool disk_failed = false;
   Committer::Stats committer{};
   WatchFeed::Stats watches{};
   Lessor::Stats leases{};

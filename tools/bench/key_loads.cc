@@ -16,9 +16,8 @@ std::string PutOf(int64_t key, size_t size) {
 Figure PutWith(Served& server, int in_flight, Time::duration duration) {
   const auto client = server.Connect(std::min(in_flight, kConnections));
   int64_t revision = Revision(*client);
-  const auto goes_on = [end = Time::now() + duration](int64_t) { return Time::now() < end; };
   const Figure figure =
-      Drive(server, *client, in_flight, goes_on, [&](int64_t, std::function<void()> done) {
+      Drive(server, *client, in_flight, For(duration), [&](int64_t, std::function<void()> done) {
         const int64_t key = Random(server.settings.keys);
         ++revision;
         client->Unary(kPut, PutOf(key, kValueBytes),
@@ -102,22 +101,23 @@ Figure CompareAndPut(Served& server) {
   constexpr int64_t kModRevision = 2;
   const auto client = server.Connect();
   std::vector<bool> busy(server.settings.keys);
-  return DriveForAWhile(server, *client, kInFlight, [&](int64_t, std::function<void()> done) {
-    int64_t key = Random(server.settings.keys);
-    while (busy[key]) key = Random(server.settings.keys);
-    busy[key] = true;
-    const std::string name = Key(kPrefix, key);
-    const std::string txn =
-        Message({{1, Message({{2, kModRevision}, {3, name}, {6, server.modified[key]}})},
-                 {2, Message({{2, PutOf(key, 2048)}})},
-                 {3, Message({{1, Message({{1, name}})}})}});
-    client->Unary(kTxn, txn, [&, key, done = std::move(done)](std::string_view reply) {
-      Require(FieldOf(reply, 2).value == 1, "the comparison holds");
-      server.modified[key] = RevisionOf(reply);
-      busy[key] = false;
-      done();
-    });
-  });
+  return Drive(server, *client, kInFlight, For(server.settings.put_duration()),
+               [&](int64_t, std::function<void()> done) {
+                 int64_t key = Random(server.settings.keys);
+                 while (busy[key]) key = Random(server.settings.keys);
+                 busy[key] = true;
+                 const std::string name = Key(kPrefix, key);
+                 const std::string txn = Message(
+                     {{1, Message({{2, kModRevision}, {3, name}, {6, server.modified[key]}})},
+                      {2, Message({{2, PutOf(key, 2048)}})},
+                      {3, Message({{1, Message({{1, name}})}})}});
+                 client->Unary(kTxn, txn, [&, key, done = std::move(done)](std::string_view reply) {
+                   Require(FieldOf(reply, 2).value == 1, "the comparison holds");
+                   server.modified[key] = RevisionOf(reply);
+                   busy[key] = false;
+                   done();
+                 });
+               });
 }
 
 }  // namespace skiff::bench

@@ -1,5 +1,7 @@
 #include "measure.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <atomic>
 #include <ctime>
@@ -12,7 +14,7 @@ namespace skiff::bench {
 
 bool Settings::Wants(std::string_view row) const {
   return only.empty() || std::ranges::any_of(only, [row](const std::string& word) {
-           return row.find(word) != std::string_view::npos;
+           return absl::StartsWithIgnoreCase(std::string(row), word);
          });
 }
 

@@ -27,7 +27,7 @@ struct Settings {
 
   // Long enough for RocksDB to merge its files, which a short burst of puts would leave for later.
   Time::duration put_duration() const { return 6 * duration; }
-  // Whether the row's name has one of the words of `only`, if there are any.
+  // Whether the row's name starts with one of the words of `only`, if there are any.
   bool Wants(std::string_view row) const;
   // `count` is for a million keys. A smaller run has less of everything.
   int64_t Scaled(int64_t count) const { return std::max<int64_t>(count * keys / 1'000'000, 8); }

@@ -65,7 +65,7 @@ void Report::Print() const {
 
 void Report::Draw(const std::filesystem::path& file) const {
   constexpr double kParity = 340;
-  const auto x = [](double ratio) { return kParity + 55 * std::log2(ratio); };
+  const auto x = [](double ratio) { return kParity + 40 * std::log2(std::min(ratio, 1000.0)); };
   std::string bars;
   int y = 50;
   for (const Row& row : rows_) {

@@ -18,6 +18,7 @@ class Report {
 
   void Begin(const std::string& step);
   void Add(const std::string& row, Side side, const Figure& figure);
+  bool empty() const { return rows_.empty(); }
 
   // A Markdown table, on standard output.
   void Print() const;

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -79,6 +80,7 @@ Time::duration Served::Start() {
   for (std::string& word : command_) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   Require(access(arguments[0], X_OK) == 0, command_[0] + " has been built");
+  const int64_t newest = modified.empty() ? 0 : std::ranges::max(modified);
   const Time::time_point start = Time::now();
   pid_ = fork();
   if (pid_ == 0) {
@@ -90,7 +92,10 @@ Time::duration Served::Start() {
   Require(pid_ > 0, "a process can be started");
   for (;; std::this_thread::sleep_for(1ms)) {
     if (const auto client = H2Client::Connect(port_, 1)) {
-      client->Ask(kRange, Message({{1, Key("/key/", 0)}}));
+      const std::string reply = client->Ask(kRange, Message({{1, Key("/key/", 0)}}));
+      Require(modified.empty() || (FieldOf(FieldOf(reply, 2).bytes, 3).value == modified[0] &&
+                                   RevisionOf(reply) >= newest),
+              "a restart loses nothing");
       return Time::now() - start;
     }
     if (waitpid(pid_, nullptr, WNOHANG) != 0) pid_ = 0;
@@ -133,8 +138,7 @@ Figure Drive(const Served& server, H2Client& client, int in_flight,
 }
 
 Figure DriveForAWhile(const Served& server, H2Client& client, int in_flight, const Sender& send) {
-  const Time::time_point end = Time::now() + server.settings.duration;
-  return Drive(server, client, in_flight, [end](int64_t) { return Time::now() < end; }, send);
+  return Drive(server, client, in_flight, For(server.settings.duration), send);
 }
 
 Figure DriveExactly(const Served& server, H2Client& client, int64_t count, const Sender& send) {

@@ -61,6 +61,10 @@ class Served {
 using Sender = std::function<void(int64_t number, std::function<void()> done)>;
 Figure Drive(const Served& server, H2Client& client, int in_flight,
              const std::function<bool(int64_t sent)>& goes_on, const Sender& send);
+// A `goes_on` for that long from now.
+inline auto For(Time::duration duration) {
+  return [end = Time::now() + duration](int64_t) { return Time::now() < end; };
+}
 // Drive(), for the duration of a row.
 Figure DriveForAWhile(const Served& server, H2Client& client, int in_flight, const Sender& send);
 // Drive(), for so many requests.

@@ -242,6 +242,7 @@ func TestNodeThatCannotWriteIsAliveButNotReady(t *testing.T) {
 	check(t, os.Rename(filepath.Join(server.DataDir, "db"), filepath.Join(server.DataDir, "moved")))
 	harness.Fetch(t, "POST", server.URL+"/v3/kv/put", request)
 	post(t, server, "/v3/kv/put", request, 503)
+	contains(t, harness.Fetch(t, "GET", server.URL+"/metrics", "").Body, "\nskiff_storage_failed 1\n")
 	for path, status := range map[string]int{"/livez": 200, "/readyz": 503, "/health": 503} {
 		equal(t, path, harness.Fetch(t, "GET", server.URL+path, "").Status, status)
 	}

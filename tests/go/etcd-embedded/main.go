@@ -85,6 +85,11 @@ func main() {
 		must(client.Txn(ctx).Then(puts...).Commit())
 	}
 
+	// Lets the background work of loading end.
+	for before := time.Duration(0); processorTime()-before > 20*time.Millisecond; time.Sleep(200 * time.Millisecond) {
+		before = processorTime()
+	}
+
 	results := repeat(runtime.NumCPU(), getting, func() {
 		if len(must(client.Get(ctx, key(rand.IntN(keys)))).Kvs[0].Value) != valueBytes {
 			log.Fatal("a get gave the wrong value")
