@@ -79,7 +79,9 @@ absl::Status MakeError(Error error, std::string_view detail) {
   if (!detail.empty()) {
     status = absl::Status(status.code(), std::string(status.message()).append(": ").append(detail));
   }
-  status.SetPayload(kPayloadName, absl::Cord(std::to_string(static_cast<int>(error))));
+  // From a view, since Clang and GCC give the constructor from a string different symbols.
+  status.SetPayload(kPayloadName,
+                    absl::Cord(absl::string_view(std::to_string(static_cast<int>(error)))));
   return status;
 }
 

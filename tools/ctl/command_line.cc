@@ -65,7 +65,7 @@ void Command::Does(Action action) {
 absl::Status ExitWith(int code) {
   if (code == 0) return absl::OkStatus();
   absl::Status status = absl::AbortedError("");
-  status.SetPayload(kExitCode, absl::Cord(std::to_string(code)));
+  status.SetPayload(kExitCode, absl::Cord(absl::string_view(std::to_string(code))));
   return status;
 }
 
