@@ -315,13 +315,22 @@ func TestSilentConnectionsHoldNoThreadAndTimeOut(t *testing.T) {
 func TestStalledHTTPClientsGiveWayWhenMemoryIsShort(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Skiffd, "--admission-memory-bytes=16MiB")
-	var stalled []*rawClient
-	for range 3 {
-		stalled = append(stalled, dialRaw(t, server.URL).
-			send("POST /v3/kv/put HTTP/1.1\r\nHost: localhost\r\nContent-Length: 4000000\r\n\r\n"+strings.Repeat(" ", 3<<20)))
+	// Together they hold just over half the budget, so only one need go, and it may be any.
+	const clients = 3
+	answers := make(chan string, clients)
+	for range clients {
+		stalled := dialRaw(t, server.URL).
+			send("POST /v3/kv/put HTTP/1.1\r\nHost: localhost\r\nContent-Length: 4000000\r\n\r\n" + strings.Repeat(" ", 3<<20))
+		go func() {
+			answer, _ := io.ReadAll(stalled.input)
+			answers <- string(answer)
+		}()
 	}
-	// Well before the minute that a body may take otherwise.
-	check(t, stalled[0].SetDeadline(time.Now().Add(harness.Patience/2)))
-	equal(t, "the answer", stalled[0].rest(), "")
+	select {
+	case answer := <-answers:
+		equal(t, "the answer", answer, "")
+	case <-time.After(harness.Patience / 2): // Well before the minute that a body may take otherwise.
+		t.Fatal("the server did not hang up")
+	}
 	put(t, server.Client(), "key", "value")
 }
