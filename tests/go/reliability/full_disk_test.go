@@ -206,6 +206,23 @@ func (v *volume) hog(greedy bool) (release func()) {
 	}
 }
 
+// checkRefused takes the outcome of a write to a hogged disk. A restart or a compaction may have freed
+// enough for it, and then the hog takes that too, down to just under the lowest floor.
+func (v *volume) checkRefused(err error) {
+	const lowestFloorMiB = 4
+	if isNoSpace(err) {
+		return
+	}
+	free := v.freeMiB()
+	if err != nil || free < lowestFloorMiB {
+		v.t.Fatalf("a later write, with %d MiB free: %v", free, err)
+	}
+	file, err := os.OpenFile(filepath.Join(v.path, "hog"), os.O_WRONLY|os.O_APPEND, 0)
+	check(v.t, err)
+	defer file.Close()
+	_, _ = file.Write(make([]byte, (free-lowestFloorMiB+1)*mib))
+}
+
 func TestFullDiskByAnotherProgram(t *testing.T) {
 	onSmallVolume(t, func(v *volume) {
 		ctx, lease := t.Context(), v.lease(3600)
@@ -240,8 +257,8 @@ func TestFullDiskByAnotherProgram(t *testing.T) {
 				v.checkKeys()
 			}
 			for range 20 {
-				if err := v.write("during", 1); !isNoSpace(err) && !greedy {
-					t.Fatalf("a later write: %v", err)
+				if err := v.write("during", 1); !greedy {
+					v.checkRefused(err)
 				}
 				_, err = v.client.KeepAliveOnce(ctx, lease)
 				check(t, err)
@@ -249,9 +266,10 @@ func TestFullDiskByAnotherProgram(t *testing.T) {
 			}
 			v.checkKeys()
 			if !greedy {
-				if v.isHealthy() {
-					t.Error("there is no alarm")
-				}
+				harness.Eventually(t, "the alarm", func() bool {
+					v.checkRefused(v.write("during", 1))
+					return !v.isHealthy()
+				})
 				harness.Eventually(t, "the reserve to allow a delete", func() bool {
 					_, err := v.client.Delete(ctx, "before", clientv3.WithPrefix())
 					return err == nil
