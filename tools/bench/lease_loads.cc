@@ -60,16 +60,18 @@ class Renewer {
 // Renews each lease once, `gap` after the one before, and lets it end. Gives how long after its TTL
 // each key's deletion was seen, counted from the sending of the renewal.
 std::vector<Time::duration> Lateness(Served& server, int64_t count, Time::duration gap) {
-  constexpr std::chrono::seconds kTtl = 3s;
+  const std::chrono::seconds ttl = 3s + count * 1s / 1500;  // Time to grant them all.
   const auto client = server.Connect();
-  const std::vector<int64_t> ids = GrantWithKeys(server, *client, count, kTtl);
+  const Time::time_point start = Time::now();
+  const std::vector<int64_t> ids = GrantWithKeys(server, *client, count, ttl);
+  Require(Time::now() - start + count * gap < ttl, "the leases are granted well within their TTL");
   std::vector<Time::time_point> renewed(count);
   std::vector<Time::duration> lateness;
   H2Client::Call& watch = client->Stream(kWatch, [&](std::string_view message) {
     ForEachField(message, "reply", [&](const ProtoField& event) {
       if (event.number != 11) return;
       const std::string key(FieldOf(FieldOf(event.bytes, 2).bytes, 1).bytes.substr(kPrefix.size()));
-      lateness.push_back(Time::now() - renewed.at(std::stoll(key)) - kTtl);
+      lateness.push_back(Time::now() - renewed.at(std::stoll(key)) - ttl);
       Require(lateness.back() >= 0s, "no lease ends early");
     }).IgnoreError();
   });

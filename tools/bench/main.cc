@@ -80,7 +80,11 @@ void MeasureServer(const Settings& settings, Side side, Report& report) {
     if (settings.Wants(row)) {
       report.Begin(name + ": " + row);
       Settle(server.pid());
-      add(row, run(server));
+      try {
+        add(row, run(server));
+      } catch (const std::exception& error) {
+        throw std::runtime_error(name + ": " + row + ": " + error.what());
+      }
     }
     if (run != PutAlone) continue;
     add(kPeakMemory, {MemoryMiB(server.pid(), "VmHWM"), "MiB"});
