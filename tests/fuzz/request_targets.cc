@@ -42,7 +42,7 @@ Rig& TheRig() {
 struct Queue final : Executor {
   void Post(absl::AnyInvocable<void()> task) override {
     const MutexLock lock(mutex);
-    tasks.push_back(std::move(task));
+    if (!closed) tasks.push_back(std::move(task));
   }
 
   std::vector<absl::AnyInvocable<void()>> Take() {
@@ -50,7 +50,17 @@ struct Queue final : Executor {
     return std::exchange(tasks, {});
   }
 
+  // Drops tasks as a server's executor does when it stops, since they may own the queue.
+  void Close() {
+    {
+      const MutexLock lock(mutex);
+      closed = true;
+    }
+    Take();
+  }
+
   Mutex mutex;
+  bool closed ABSL_GUARDED_BY(mutex) = false;
   std::vector<absl::AnyInvocable<void()>> tasks ABSL_GUARDED_BY(mutex);
 };
 
@@ -73,6 +83,7 @@ class BriefCall final : public Stream {
       }).IgnoreError();
     }
     handler_.reset();
+    queue_->Close();
     return status_.value_or(absl::OkStatus()).ok();
   }
 
