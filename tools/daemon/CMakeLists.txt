@@ -12,6 +12,7 @@ skiff_library(skiff_daemon
   log.cc
   systemd.cc
   urls.cc
+  yaml_documents.cc
 )
 target_link_libraries(skiff_daemon
   PUBLIC skiff_client skiff_server

@@ -17,6 +17,7 @@
 #include <system_error>
 #include <utility>
 
+#include "daemon/yaml_documents.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -103,7 +104,7 @@ class Reader {
   absl::StatusOr<Settings> Read(const std::string& text) && {
     try {
       bool first = true;
-      for (const YAML::Node& document : YAML::LoadAll(text)) {
+      for (const YAML::Node& document : LoadYamlDocuments(text)) {
         if (document.IsNull()) continue;
         if (!std::exchange(first, false)) return Invalid(document.Mark(), "a second document");
         SKIFF_TRY(ReadSection(document, kTopLevel));

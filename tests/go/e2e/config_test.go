@@ -279,6 +279,8 @@ func TestBadConfigFilesNameTheLine(t *testing.T) {
 		"cert-file: a\n" + security + "cert-file: b": "etcd.yml:4: cert-file is also set, otherwise, by cert-file (etcd.yml:2)",
 		"peer-transport-security:\n\tauto-tls: true": "tab",
 		"name: a: b":                                 "etcd.yml:2: ",
+		"---\n, name: b":                             "etcd.yml:3: stray punctuation",
+		"---\n{name: b},":                            "etcd.yml:3: stray punctuation",
 		"---\nname: b":                               "etcd.yml:3: a second document",
 		"client-transport-security: true":            "etcd.yml:2: expected lines of the form key: value",
 		"client-transport-securty: {}":               "did you mean client-transport-security?",
