@@ -21,6 +21,9 @@ namespace {
 void Tune(const Socket& connection) {
   const int on = 1;
   setsockopt(connection.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  // A short reply would wait behind whatever the kernel has taken and not yet sent.
+  const int unsent_bytes = 128 << 10;
+  setsockopt(connection.fd(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_bytes, sizeof unsent_bytes);
   // HTTP has no pings, so only the kernel can find out that a quiet client's machine has gone.
   const int seconds = 30;
   setsockopt(connection.fd(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
@@ -28,8 +31,8 @@ void Tune(const Socket& connection) {
   setsockopt(connection.fd(), IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
 }
 
-}  // namespace
-
+// If connections took every descriptor, the store could not open its next file. Descriptors are
+// given out lowest first, so refusing the high ones keeps that many free.
 bool IsReservedForStore(const Socket& socket) {
   constexpr rlim_t kMostReserved = 640;
   rlimit limit{};
@@ -37,6 +40,8 @@ bool IsReservedForStore(const Socket& socket) {
   return static_cast<rlim_t>(socket.fd()) >=
          limit.rlim_cur - std::min(kMostReserved, limit.rlim_cur / 2);
 }
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Start(std::vector<Listener> listeners,
                                                           Receiver receiver) {

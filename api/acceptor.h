@@ -12,10 +12,6 @@
 
 namespace skiff {
 
-// If connections took every descriptor, the store could not open its next file. Descriptors are
-// given out lowest first, so refusing the high ones keeps that many free.
-bool IsReservedForStore(const Socket& socket);
-
 // A thread that accepts connections. Destroying it closes the listeners.
 class Acceptor {
  public:

@@ -1,7 +1,6 @@
 #include "api/call_metadata.h"
 
 #include <absl/strings/numbers.h>
-#include <absl/strings/strip.h>
 #include <skiff/admission_controller.h>
 
 #include <memory>
@@ -14,12 +13,13 @@ absl::StatusOr<Caller> CallerFromMetadata(FindMetadata find) {
   auto token = find("token");
   if (!token) token = find("authorization");
   if (token) {
-    caller.credentials = std::make_shared<Credentials>(
-        Credentials{.token = std::string(absl::StripPrefix(*token, "Bearer "))});
+    constexpr std::string_view kScheme = "Bearer ";
+    if (token->starts_with(kScheme)) token->remove_prefix(kScheme.size());
+    caller.credentials = std::make_shared<Credentials>(Credentials{.token = std::string(*token)});
   }
   if (const auto priority = find("skiff-priority")) {
     constexpr int kMost = AdmissionController::kMaxPriority;
-    if (!absl::SimpleAtoi(*priority, &caller.priority) || caller.priority < -kMost ||
+    if (!absl::SimpleAtoi(std::string(*priority), &caller.priority) || caller.priority < -kMost ||
         caller.priority > kMost) {
       return absl::InvalidArgumentError("skiff-priority must be a whole number from -1024 to 1024");
     }

@@ -84,7 +84,7 @@ void Contender::Confirm() {
 
 void Contender::Succeed(Revision confirmed) {
   claim_->Keep(joined_.place);
-  stream().Write(EncodeReply({name_, lease_, joined_, confirmed}), Stream::Next::kUnknown);
+  stream().Write(EncodeReply({name_, lease_, joined_, confirmed}));
   stream().Finish(absl::OkStatus());
 }
 

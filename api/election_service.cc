@@ -132,7 +132,7 @@ class ObserveHandler final : public StreamHandler {
     if (!ready_.empty()) {
       std::string message = std::move(ready_.front());
       ready_.pop_front();
-      return stream().Write(std::move(message), Stream::Next::kUnknown);
+      return stream().Write(std::move(message));
     }
     follower_->Next([this](absl::StatusOr<Follower::Update> update) {
       if (!update.ok()) {

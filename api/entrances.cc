@@ -27,6 +27,26 @@ absl::StatusOr<std::unique_ptr<TlsFiles>> OpenTls(const std::vector<Url>& urls,
   return TlsFiles::Open(tls, log_to);
 }
 
+// As in etcd, http and https may share an address. Each port 0 is a different one.
+bool Share(const Url& a, const Url& b) {
+  return a.is_secure() != b.is_secure() && a.is_unix() == b.is_unix() &&
+         (a.is_unix() ? a.path == b.path : a.port != 0 && a.port == b.port && a.host == b.host);
+}
+
+// Adds `url` to the entrance that has its address, or else opens one. Gives it with its real port.
+absl::StatusOr<Url> Listen(const Url& url, Entrances::Purpose purpose,
+                           std::vector<Entrances::Entrance>& all) {
+  for (Entrances::Entrance& other : all) {
+    if (other.purpose == purpose && other.urls.size() == 1 && Share(url, other.urls[0])) {
+      return other.urls.emplace_back(url);
+    }
+  }
+  SKIFF_ASSIGN(Listener listener, Listener::Open(url));
+  const Url bound = listener.url;
+  all.push_back({std::move(listener), purpose, {bound}});
+  return bound;
+}
+
 }  // namespace
 
 absl::Status CheckTlsOptions(const TlsOptions& tls, bool has_secure_url) {
@@ -48,6 +68,7 @@ absl::StatusOr<Entrances> Entrances::Open(const ServerOptions& options, const No
     return absl::InvalidArgumentError("there is no URL to listen on");
   Entrances entrances;
   std::vector<Url> urls;
+  std::vector<Purpose> purposes;
   for (const auto& [texts, purpose] :
        {std::pair(&options.listen_urls, Purpose::kClients),
         std::pair(&options.listen_http_urls, Purpose::kHttpClients),
@@ -55,7 +76,7 @@ absl::StatusOr<Entrances> Entrances::Open(const ServerOptions& options, const No
     for (const std::string& text : *texts) {
       SKIFF_ASSIGN(Url url, Url::Parse(text));
       urls.push_back(std::move(url));
-      entrances.purposes.push_back(purpose);
+      purposes.push_back(purpose);
     }
   }
   const TlsOptions& tls = options.tls;
@@ -64,30 +85,22 @@ absl::StatusOr<Entrances> Entrances::Open(const ServerOptions& options, const No
   const bool wants_tls =
       !tls.cert_file.empty() || !tls.key_file.empty() || !tls.cipher_suites.empty();
   for (size_t i = 0; i < urls.size(); ++i) {
-    SKIFF_ASSIGN(Listener listener, Listener::Open(urls[i]));
-    if (wants_tls && !urls[i].is_secure() && entrances.purposes[i] != Purpose::kMetrics) {
+    SKIFF_ASSIGN(const Url url, Listen(urls[i], purposes[i], entrances.all));
+    if (wants_tls && !urls[i].is_secure() && purposes[i] != Purpose::kMetrics) {
       Log(log_to, LogLevel::kWarning,
-          "the TLS settings do not apply to " + listener.url.ToString() + ", which is plain text");
+          "the TLS settings do not apply to " + url.ToString() + ", which is plain text");
     }
-    entrances.listeners.push_back(std::move(listener));
+    if (purposes[i] == Purpose::kClients) entrances.client_urls.push_back(url.ToString());
   }
   return entrances;
 }
 
-std::vector<std::string> Entrances::ClientUrls() const {
-  std::vector<std::string> urls;
-  for (size_t i = 0; i < listeners.size(); ++i) {
-    if (purposes[i] == Purpose::kClients) urls.push_back(listeners[i].url.ToString());
-  }
-  return urls;
-}
-
 std::vector<std::string> Entrances::ExposedUrls() const {
   std::vector<std::string> urls;
-  for (size_t i = 0; i < listeners.size(); ++i) {
-    if (purposes[i] != Purpose::kMetrics && !listeners[i].is_local &&
-        !listeners[i].url.is_secure()) {
-      urls.push_back(listeners[i].url.ToString());
+  for (const Entrance& entrance : all) {
+    if (entrance.purpose == Purpose::kMetrics || entrance.listener.is_local) continue;
+    for (const Url& url : entrance.urls) {
+      if (!url.is_secure()) urls.push_back(url.ToString());
     }
   }
   return urls;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/gateway_call.h"
+#include "store/check.h"
 
 namespace skiff {
 namespace {
@@ -81,13 +82,6 @@ constexpr Route kRoutes[] = {
     {"skiff/machine-id/list", "/skiff.v1.MachineId/List"},
 };
 
-// Stands in for a method that has a route, but is not served.
-Method Unimplemented(const std::string& path) {
-  return {.path = path, .unary = [path](Backend&, const Caller&, std::string_view, Reply reply) {
-            reply(absl::UnimplementedError("unknown method " + path));
-          }};
-}
-
 }  // namespace
 
 bool Gateway::Owns(std::string_view path) {
@@ -97,7 +91,8 @@ bool Gateway::Owns(std::string_view path) {
 Gateway::Gateway(Backend& backend, const Methods& methods) : backend_(backend) {
   for (const Route& route : kRoutes) {
     const auto method = std::ranges::find(methods, route.method, &Method::path);
-    methods_.emplace(route.path, method == methods.end() ? Unimplemented(route.method) : *method);
+    SKIFF_CHECK(method != methods.end());
+    methods_.emplace(route.path, *method);
   }
 }
 

@@ -3,7 +3,6 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 #include <google/protobuf/descriptor.h>
-#include <skiff/error.h>
 
 #include <optional>
 #include <string>
@@ -14,6 +13,7 @@
 #include "api/errors.h"
 #include "api/http_text.h"
 #include "api/proto_json.h"
+#include "api/rpc/call.h"
 #include "store/status_macros.h"
 
 namespace skiff {
@@ -74,7 +74,8 @@ std::string ErrorLine(const absl::Status& error) {
 
 // A certificate names nobody here, as in etcd.
 absl::StatusOr<Caller> CallerOf(const HttpRequest& request) {
-  return CallerFromMetadata([&request](const std::string& key) {
+  return CallerFromMetadata([&request](std::string_view name) {
+    const std::string key(name);
     const auto bare = key == "authorization" ? FindHeader(request, key) : std::nullopt;
     return bare ? bare : FindHeader(request, "grpc-metadata-" + key);
   });
@@ -87,121 +88,91 @@ const MethodDescriptor* Describe(const Method& method) {
 
 // The schema, not the kind of handler, decides the form of the response: Lock has a stream's
 // handler so as to learn that its client has gone, but gives one plain reply.
-class GatewayCall final : public HttpHandler,
-                          public Stream,
-                          public std::enable_shared_from_this<GatewayCall> {
-  template <typename Step>
-  auto Resume(Step step) {
-    return ResumeOn(exchange_.executor(), weak_from_this(), std::move(step));
-  }
-
+class GatewayCall final : public Call, public HttpHandler {
  public:
-  GatewayCall(Backend& backend, const MethodDescriptor& schema, HttpExchange& exchange,
+  GatewayCall(Backend& backend, const Method& method, Caller caller, HttpExchange& exchange,
               std::shared_ptr<Workers> encoder)
-      : backend_(backend),
-        schema_(schema),
+      : Call(backend, method, std::move(caller), exchange.executor()),
+        schema_(*Describe(method)),
         exchange_(exchange),
         encoder_(std::move(encoder)),
         unread_(exchange.request().body) {}
 
-  absl::Status Start(const Method& method) {
-    SKIFF_ASSIGN(caller_, CallerOf(exchange_.request()));
+  absl::Status Start() {
     if (!schema_.client_streaming()) {
       // An empty body is an empty request, and whatever follows the request is ignored.
       SKIFF_ASSIGN(only_request_, NextRequest());
       only_request_ = std::move(only_request_).value_or("");
       unread_ = {};
     }
-    if (method.unary) {
-      method.unary(backend_, caller_, *std::exchange(only_request_, std::nullopt),
-                   Resume([this](absl::StatusOr<std::string> reply) {
-                     if (reply.ok()) Write(std::move(*reply), Next::kUnknown);
-                     Finish(reply.status());
-                   }));
-    } else {
-      const auto handler = handler_ = method.stream(backend_, *this);
-      handler->OnStart();
-    }
+    Call::Start();
     return absl::OkStatus();
   }
 
-  void OnDrain() override {
-    if (handler_ != nullptr) Finish(MakeError(Error::kStopped));
-  }
+  void OnDrain() override { Drain(); }
 
-  const Caller& caller() const override { return caller_; }
-  std::shared_ptr<Executor> executor() const override { return exchange_.executor(); }
-
+ private:
   void Read() override {
-    Resume([this] { Deliver(); })();
+    Post([this] { Deliver(); });
   }
 
-  void Write(Outgoing outgoing, Next) override {
-    if (status_) return;
+  void SendMessage(Outgoing outgoing) override {
+    ByteBudget& memory = backend().engine->meter().memory();
     // JSON cannot borrow, so a crowd of watchers would each have a copy.
-    if (!outgoing.loans.empty() && backend_.engine->meter().memory().is_half_used()) {
+    if (!outgoing.loans.empty() && memory.is_half_used()) {
       return Finish(absl::UnavailableError("memory is short; watch again from the last revision"));
     }
     std::string message = std::move(outgoing).Flatten();
     writing_ = true;
     const bool is_large = message.size() >= kLargeReplyBytes;
-    encoding_ = backend_.engine->meter().memory().Add(std::ssize(message));
+    encoding_ = memory.Add(std::ssize(message));
+    auto send = ResumeOn(executor(), weak_from_this(),
+                         [this](absl::StatusOr<std::string> json) { Send(std::move(json)); });
     auto encode = [message = std::move(message), &type = *schema_.output_type(),
-                   send = Resume([this](absl::StatusOr<std::string> json) {
-                     Send(std::move(json));
-                   })]() mutable { send(ToJson(message, type)); };
+                   send = std::move(send)]() mutable { send(ToJson(message, type)); };
     is_large ? encoder_->Post(std::move(encode)) : encode();
   }
 
-  void Finish(absl::Status status) override {
-    if (status_) return;
-    status_ = ToWire(status);
-    handler_.reset();  // Whoever is running it holds it until they are through.
+  void SendStatus(absl::Status status) override {
+    status_ = std::move(status);
     if (!writing_) End();
   }
 
- private:
   // Gives nothing at the end of the body.
   absl::StatusOr<std::optional<std::string>> NextRequest() {
     if (only_request_) return std::exchange(only_request_, std::nullopt);
     if (unread_.find_first_not_of(" \t\r\n") == std::string_view::npos) return std::nullopt;
     SKIFF_ASSIGN(std::string request, ConsumeJson(unread_, *schema_.input_type()));
-    if (std::ssize(request) > backend_.max_message_bytes()) {
-      return absl::ResourceExhaustedError(absl::StrCat("grpc: received message larger than max (",
-                                                       request.size(), " vs. ",
-                                                       backend_.max_message_bytes(), ")"));
-    }
+    const int64_t limit = backend().max_message_bytes();
+    if (std::ssize(request) > limit) return MessageTooLarge(std::ssize(request), limit);
     return request;
   }
 
   void Deliver() {
-    const auto handler = handler_;
-    if (handler == nullptr) return;
+    if (is_finished()) return;
     const absl::StatusOr<std::optional<std::string>> request = NextRequest();
     if (!request.ok()) return Finish(request.status());
-    request->has_value() ? handler->OnMessage(**request) : handler->OnHalfClose();
+    request->has_value() ? OnMessage(**request) : OnHalfClose();
   }
 
   void Send(absl::StatusOr<std::string> json) {
     encoding_.reset();
     if (!json.ok()) {
-      status_ = json.status();
-      handler_.reset();
-      return OnWritten();
+      Finish(json.status());
+      status_ = json.status();  // Even if the call had finished well.
+      return OnSent();
     }
     if (!schema_.server_streaming()) {
       only_reply_ = *std::move(json);
-      return OnWritten();
+      return OnSent();
     }
     MaybeStartChunks(200);
-    exchange_.WriteChunk(absl::StrCat(R"({"result":)", *json, "}\n"), [this] { OnWritten(); });
+    exchange_.WriteChunk(absl::StrCat(R"({"result":)", *json, "}\n"), [this] { OnSent(); });
   }
 
-  void OnWritten() {
+  void OnSent() {
     writing_ = false;
-    if (status_) return End();
-    const auto handler = handler_;
-    handler->OnWritten();
+    status_ ? End() : OnWritten();
   }
 
   void MaybeStartChunks(int status) {
@@ -220,11 +191,9 @@ class GatewayCall final : public HttpHandler,
     }
   }
 
-  Backend& backend_;
   const MethodDescriptor& schema_;
   HttpExchange& exchange_;
   const std::shared_ptr<Workers> encoder_;
-  Caller caller_;
 
   std::string_view unread_;  // Of the request's body.
   std::optional<std::string> only_request_;
@@ -233,8 +202,6 @@ class GatewayCall final : public HttpHandler,
   bool writing_ = false;
   bool chunking_ = false;
   std::optional<absl::Status> status_;  // Set once the call has finished.
-
-  std::shared_ptr<StreamHandler> handler_;
 };
 
 }  // namespace
@@ -242,17 +209,16 @@ class GatewayCall final : public HttpHandler,
 std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
                                               HttpExchange& exchange,
                                               std::shared_ptr<Workers> encoder) {
-  const MethodDescriptor* schema = Describe(method);
-  if (schema == nullptr) {
-    RespondWithError(exchange, absl::UnimplementedError("unknown method " + method.path));
-    return nullptr;
+  absl::StatusOr<Caller> caller = CallerOf(exchange.request());
+  absl::Status started = caller.status();
+  if (started.ok()) {
+    auto call = std::make_shared<GatewayCall>(backend, method, *std::move(caller), exchange,
+                                              std::move(encoder));
+    started = call->Start();
+    if (started.ok()) return call;
   }
-  auto call = std::make_shared<GatewayCall>(backend, *schema, exchange, std::move(encoder));
-  if (absl::Status started = call->Start(method); !started.ok()) {
-    RespondWithError(exchange, started);
-    return nullptr;
-  }
-  return call;
+  RespondWithError(exchange, started);
+  return nullptr;
 }
 
 void RespondWithError(HttpExchange& exchange, const absl::Status& error) {

@@ -1,16 +1,12 @@
 // Between serialised messages and gRPC's buffers, copying as little as may be.
 #pragma once
 
-#include <absl/status/status.h>
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/slice.h>
-#include <grpcpp/support/status.h>
 
 #include <string>
 #include <string_view>
 #include <utility>
-
-#include "api/outgoing.h"
 
 namespace skiff {
 
@@ -20,19 +16,6 @@ inline grpc::ByteBuffer ToBuffer(std::string bytes) {
       owned->data(), owned->size(), [](void* text) { delete static_cast<std::string*>(text); },
       owned);
   return {&slice, 1};
-}
-
-inline grpc::ByteBuffer ToBuffer(Outgoing message) {
-  if (message.loans.empty()) return ToBuffer(std::move(message.own));
-  using Owner = std::shared_ptr<const Outgoing>;
-  const Owner owner = std::make_shared<Outgoing>(std::move(message));
-  std::vector<grpc::Slice> slices;
-  owner->ForEachPiece([&](std::string_view piece) {
-    slices.emplace_back(
-        const_cast<char*>(piece.data()), piece.size(),
-        [](void* held) { delete static_cast<Owner*>(held); }, new Owner(owner));
-  });
-  return {slices.data(), slices.size()};
 }
 
 // Empties `buffer` into one piece of memory.
@@ -50,9 +33,5 @@ class FlatBytes {
  private:
   grpc::Slice slice_;
 };
-
-inline grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
 
 }  // namespace skiff

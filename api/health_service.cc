@@ -36,7 +36,7 @@ class WatchHandler final : public StreamHandler {
     pb::HealthCheckResponse message;
     message.set_status(request.service().empty() ? pb::HealthCheckResponse::SERVING
                                                  : pb::HealthCheckResponse::SERVICE_UNKNOWN);
-    stream().Write(message.SerializeAsString(), Stream::Next::kUnknown);
+    stream().Write(message.SerializeAsString());
   }
 };
 

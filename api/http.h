@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "api/stream.h"
 
@@ -17,6 +18,13 @@ namespace skiff {
 using HttpHeaders = std::multimap<std::string, std::string>;
 
 struct HttpRequest {
+  // Sets the path and the query.
+  void SetTarget(std::string_view target) {
+    const size_t mark = target.find('?');
+    path = target.substr(0, mark);
+    if (mark != std::string_view::npos) query = target.substr(mark + 1);
+  }
+
   std::string method;
   std::string path;     // As sent, without the query.
   std::string query;    // As sent, without the question mark.
@@ -57,5 +65,11 @@ class HttpHandler {
 
 // Starts to answer a request, without waiting for anything. Gives null if it has already responded.
 using HttpRoutes = std::function<std::shared_ptr<HttpHandler>(HttpExchange&)>;
+
+// What is served over either version of HTTP.
+struct HttpSite {
+  HttpRoutes routes;
+  size_t max_body_bytes = 0;
+};
 
 }  // namespace skiff

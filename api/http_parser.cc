@@ -66,10 +66,7 @@ class BeastParser final : public HttpParser {
     }
     HttpRequest& request = result_.request;
     request.method = std::string(head.method_string());
-    const std::string_view target = head.target();
-    const size_t mark = target.find('?');
-    request.path = target.substr(0, mark);
-    if (mark != std::string_view::npos) request.query = target.substr(mark + 1);
+    request.SetTarget(head.target());
     for (const auto& field : head) {
       request.headers.emplace(absl::AsciiStrToLower(std::string(field.name_string())),
                               std::string(field.value()));

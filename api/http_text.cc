@@ -24,7 +24,7 @@ std::string DecodeQueryPart(absl::string_view text) {
 
 }  // namespace
 
-std::optional<absl::string_view> FindHeader(const HttpRequest& request, const std::string& name) {
+std::optional<std::string_view> FindHeader(const HttpRequest& request, const std::string& name) {
   const auto [first, end] = request.headers.equal_range(name);
   if (first == end) return std::nullopt;
   return first->second;

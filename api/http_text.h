@@ -1,8 +1,6 @@
 // Small things that several routes need from a request, or put in a response.
 #pragma once
 
-#include <absl/strings/string_view.h>
-
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +11,7 @@
 namespace skiff {
 
 // The first value of a header. `name` is in lower case.
-std::optional<absl::string_view> FindHeader(const HttpRequest& request, const std::string& name);
+std::optional<std::string_view> FindHeader(const HttpRequest& request, const std::string& name);
 
 // Every value that the query gives to `name`, decoded.
 std::vector<std::string> QueryValues(const HttpRequest& request, std::string_view name);

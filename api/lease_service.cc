@@ -103,8 +103,7 @@ class KeepAliveHandler final : public StreamHandler {
       pb::LeaseKeepAliveResponse message;
       Fill(backend_, *lease, message);
       writing_ = true;
-      stream().Write(message.SerializeAsString(),
-                     HasAnswer() ? Stream::Next::kFollows : Stream::Next::kUnknown);
+      stream().Write(message.SerializeAsString());
     }
     if (half_closed_) {
       if (answers_.empty()) stream().Finish(absl::OkStatus());
@@ -126,7 +125,7 @@ Methods LeaseService() {
   return {
       Unary("/etcdserverpb.Lease/LeaseGrant", Grant),
       Unary("/etcdserverpb.Lease/LeaseRevoke", Revoke),
-      Streaming<KeepAliveHandler>("/etcdserverpb.Lease/LeaseKeepAlive"),
+      Urgent(Streaming<KeepAliveHandler>("/etcdserverpb.Lease/LeaseKeepAlive")),
       Unary("/etcdserverpb.Lease/LeaseTimeToLive", TimeToLive),
       Unary("/etcdserverpb.Lease/LeaseLeases", List),
   };

@@ -99,8 +99,7 @@ class DefragmentHandler final : public StreamHandler {
   void OnMessage(std::string_view) override {
     backend_.engine->compactor().Defragment(stream().caller(),
                                             Resume([this](const absl::StatusOr<Nothing>& outcome) {
-                                              if (outcome.ok())
-                                                stream().Write({}, Stream::Next::kUnknown);
+                                              if (outcome.ok()) stream().Write({});
                                               stream().Finish(outcome.status());
                                             }));
   }

@@ -1,5 +1,6 @@
 #include "api/method.h"
 
+#include <absl/strings/str_cat.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/message_lite.h>
 
@@ -9,6 +10,11 @@
 #include "store/validate.h"
 
 namespace skiff {
+
+absl::Status MessageTooLarge(int64_t size, int64_t limit) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("grpc: received message larger than max (", size, " vs. ", limit, ")"));
+}
 
 absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& message) {
   const int size = static_cast<int>(bytes.size());

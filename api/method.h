@@ -20,6 +20,7 @@ class MessageLite;
 namespace skiff {
 
 struct Backend;
+class MethodMetrics;
 
 // Takes the serialised reply, or the error. Any thread may call it.
 using Reply = Done<std::string>;
@@ -30,9 +31,20 @@ struct Method {
   std::string path;  // As gRPC spells it: /package.Service/Method.
   std::function<void(Backend&, const Caller&, std::string_view request, Reply)> unary{};
   std::function<std::shared_ptr<StreamHandler>(Backend&, Stream&)> stream{};
+  // Its messages are handled as they arrive, ahead of the calls that are waiting to run.
+  bool is_urgent = false;
+  MethodMetrics* metrics = nullptr;  // Set before it is served.
 };
 
 using Methods = std::vector<Method>;
+
+inline Method Urgent(Method method) {
+  method.is_urgent = true;
+  return method;
+}
+
+// How etcd refuses a message that is over the transport's limit.
+absl::Status MessageTooLarge(int64_t size, int64_t limit);
 
 absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& message);
 // These fail if the message is too large for protobuf.

@@ -7,17 +7,13 @@
 #include <skiff/error.h>
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 #include <utility>
 
 #include "api/errors.h"
-#include "raftless/log.h"
 
 namespace skiff {
 namespace {
-
-using std::chrono::steady_clock;
 
 const char* TypeOf(const std::string& service, const std::string& name) {
   const google::protobuf::MethodDescriptor* method =
@@ -29,154 +25,67 @@ const char* TypeOf(const std::string& service, const std::string& name) {
 
 }  // namespace
 
-// The start of a request's key, which is all of a request that is ever logged.
-class MethodMetrics::KeyExcerpt {
- public:
-  // Takes field 1, if the request starts with it.
-  explicit KeyExcerpt(std::string_view request) {
-    google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(request.data()),
-                                                 static_cast<int>(request.size()));
-    constexpr uint32_t kFirstFieldAsBytes = 1 << 3 | 2;
-    if (!input.ExpectTag(kFirstFieldAsBytes) || !input.ReadVarintSizeAsInt(&key_bytes_) ||
-        !input.ReadRaw(start_.data(), size())) {
-      key_bytes_ = 0;
-    }
-  }
-
-  std::string ForLog() const {
-    if (key_bytes_ == 0) return "";
-    return absl::StrCat(" key=\"", absl::CHexEscape(absl::string_view(start_.data(), size())),
-                        key_bytes_ > size() ? "...\"" : "\"");
-  }
-
- private:
-  static constexpr int kMaxBytes = 96;
-
-  int size() const { return std::min(key_bytes_, kMaxBytes); }
-
-  std::array<char, kMaxBytes> start_{};
-  int key_bytes_ = 0;
-};
-
-class MethodMetrics::CountedStream final : public Stream {
- public:
-  CountedStream(MethodMetrics& metrics, Stream& stream) : metrics_(metrics), stream_(stream) {
-    metrics_.started.Add();
-  }
-  ~CountedStream() override { End(absl::CancelledError()); }
-
-  const Caller& caller() const override { return stream_.caller(); }
-  std::shared_ptr<Executor> executor() const override { return stream_.executor(); }
-  void Read() override { stream_.Read(); }
-
-  void Write(Outgoing message, Next next) override {
-    metrics_.sent_.Add();
-    metrics_.sent_bytes.Add(message.size_bytes());
-    stream_.Write(std::move(message), next);
-  }
-
-  void Finish(absl::Status status) override {
-    End(status);
-    stream_.Finish(std::move(status));
-  }
-
- private:
-  void End(const absl::Status& status) {
-    if (!std::exchange(ended_, true)) metrics_.End(status, steady_clock::now() - start_);
-  }
-
-  MethodMetrics& metrics_;
-  Stream& stream_;
-  const Instant start_ = steady_clock::now();
-  bool ended_ = false;
-};
-
-class MethodMetrics::CountedHandler final : public StreamHandler {
- public:
-  CountedHandler(MethodMetrics& metrics, Stream& stream, std::shared_ptr<StreamHandler> handler)
-      : StreamHandler(stream), metrics_(metrics), handler_(std::move(handler)) {}
-
-  void OnStart() override { handler_->OnStart(); }
-  void OnMessage(std::string_view message) override {
-    metrics_.received_.Add();
-    metrics_.received_bytes.Add(std::ssize(message));
-    handler_->OnMessage(message);
-  }
-  void OnHalfClose() override { handler_->OnHalfClose(); }
-  void OnWritten() override { handler_->OnWritten(); }
-
- private:
-  MethodMetrics& metrics_;
-  const std::shared_ptr<StreamHandler> handler_;
-};
-
-MethodMetrics::MethodMetrics(Method& method, const Options& options)
+MethodMetrics::MethodMetrics(const Method& method, const Options& options)
     : service(method.path.substr(1, method.path.rfind('/') - 1)),
       name(method.path.substr(method.path.rfind('/') + 1)),
       type(TypeOf(service, name)),
       options_(options),
       is_stream_(method.stream != nullptr),
       starts_with_key_(service == "etcdserverpb.KV" &&
-                       (name == "Range" || name == "Put" || name == "DeleteRange")) {
-  if (is_stream_) {
-    method.stream = [this, start = std::move(method.stream)](Backend& backend, Stream& stream) {
-      auto counted = std::make_unique<CountedStream>(*this, stream);
-      std::shared_ptr<StreamHandler> handler = start(backend, *counted);
-      handler->Own(std::move(counted));
-      return std::make_shared<CountedHandler>(*this, stream, std::move(handler));
-    };
-  } else {
-    method.unary = [this, handle = std::move(method.unary)](Backend& backend, const Caller& caller,
-                                                            std::string_view request, Reply reply) {
-      handle(backend, caller, request, StartUnary(request, std::move(reply)));
-    };
-  }
+                       (name == "Range" || name == "Put" || name == "DeleteRange")) {}
+
+void CallMetrics::OnReceived(std::string_view message) {
+  method_.received_messages.Add();
+  method_.received_bytes.Add(std::ssize(message));
+  request_bytes_ += std::ssize(message);
+  if (method_.starts_with_key_) KeepKey(message);
 }
 
-Reply MethodMetrics::StartUnary(std::string_view request, Reply reply) {
-  started.Add();
-  received_bytes.Add(std::ssize(request));
-  return [this, start = steady_clock::now(), key = KeyExcerpt(starts_with_key_ ? request : ""),
-          request_bytes = request.size(),
-          reply = std::move(reply)](absl::StatusOr<std::string> outcome) mutable {
-    const Instant now = steady_clock::now();
-    const int64_t reply_bytes = outcome.ok() ? std::ssize(*outcome) : 0;
-    sent_bytes.Add(reply_bytes);
-    const char* const code = End(outcome.status(), now - start);
-    if (now - start > options_.slow_request) {
-      slow.Add();
-      if (MayLog(now)) {
-        Log(options_.node, LogLevel::kWarning,
-            absl::StrCat("slow request: method=", service, "/", name,
-                         " took=", (now - start) / std::chrono::milliseconds(1), "ms code=", code,
-                         " request_bytes=", request_bytes, " reply_bytes=", reply_bytes,
-                         key.ForLog()));
-      }
-    }
-    reply(std::move(outcome));  // Last, since the server may then be gone.
-  };
+void CallMetrics::OnSent(int64_t bytes) {
+  method_.sent_messages.Add();
+  method_.sent_bytes.Add(bytes);
+  reply_bytes_ += bytes;
 }
 
-const char* MethodMetrics::End(const absl::Status& status, std::chrono::nanoseconds took) {
+void CallMetrics::End(const absl::Status& status) {
+  if (std::exchange(has_ended_, true)) return;
   size_t code = 0;
   if (!status.ok()) {
     code = static_cast<size_t>(ToWire(status).code());
     const std::optional<Error> error = ErrorOf(status);
-    if (error == Error::kTooManyRequests) overloaded.Add();
-    if (error == Error::kMachineIdOverflow) machine_id_overflows.Add();
-    if (error == Error::kMachineIdLost) machine_ids_lost.Add();
+    if (error == Error::kTooManyRequests) method_.overloaded.Add();
+    if (error == Error::kMachineIdOverflow) method_.machine_id_overflows.Add();
+    if (error == Error::kMachineIdLost) method_.machine_ids_lost.Add();
   }
-  handled[code].Add();
-  if (options_.latency_histogram) durations.Add(took);
-  return kCodeNames[code];
+  method_.handled[code].Add();
+
+  const Time::duration took = Time::now() - start_;
+  if (method_.options_.latency_histogram) method_.durations.Add(took);
+  if (method_.is_stream_ || took <= method_.options_.slow_request) return;
+  method_.slow.Add();
+  if (method_.slow_lines_.MayLog()) LogSlow(took, MethodMetrics::kCodeNames[code]);
 }
 
-// One stall makes thousands of calls slow, and the committer must not spend its time on their
-// lines.
-bool MethodMetrics::MayLog(Instant now) {
-  Instant quiet_until = quiet_until_;
-  return now >= quiet_until &&
-         quiet_until_.compare_exchange_strong(quiet_until, now + std::chrono::seconds(1));
+void CallMetrics::KeepKey(std::string_view request) {
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(request.data()),
+                                               static_cast<int>(request.size()));
+  constexpr uint32_t kFirstFieldAsBytes = 1 << 3 | 2;
+  if (!input.ExpectTag(kFirstFieldAsBytes) || !input.ReadVarintSizeAsInt(&key_bytes_) ||
+      !input.ReadRaw(key_start_.data(), std::min<int>(key_bytes_, std::ssize(key_start_)))) {
+    key_bytes_ = 0;
+  }
+}
+
+void CallMetrics::LogSlow(Time::duration took, const char* code) const {
+  std::string line = absl::StrCat("slow request: method=", method_.service, "/", method_.name,
+                                  " took=", took / std::chrono::milliseconds(1), "ms code=", code,
+                                  " request_bytes=", request_bytes_, " reply_bytes=", reply_bytes_);
+  if (key_bytes_ > 0) {
+    const bool is_cut = key_bytes_ > std::ssize(key_start_);
+    const absl::string_view key(key_start_.data(), is_cut ? key_start_.size() : key_bytes_);
+    absl::StrAppend(&line, " key=\"", absl::CHexEscape(key), is_cut ? "...\"" : "\"");
+  }
+  Log(method_.options_.node, LogLevel::kWarning, line);
 }
 
 }  // namespace skiff

@@ -3,12 +3,12 @@
 #include <skiff/node_options.h>
 
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <string>
 #include <string_view>
 
 #include "api/method.h"
+#include "raftless/log.h"
 #include "store/counters.h"
 
 namespace skiff {
@@ -30,8 +30,7 @@ class alignas(64) MethodMetrics {
     std::chrono::milliseconds slow_request{};
   };
 
-  // Changes `method` to count its calls here.
-  MethodMetrics(Method& method, const Options& options);
+  MethodMetrics(const Method& method, const Options& options);
 
   int64_t succeeded() const { return handled[0].value(); }
 
@@ -40,6 +39,8 @@ class alignas(64) MethodMetrics {
   const char* const type;  // unary, server_stream or bidi_stream.
 
   Counter started;
+  Counter received_messages;
+  Counter sent_messages;
   Counter received_bytes;
   Counter sent_bytes;
   std::array<Counter, kCodeNames.size()> handled;
@@ -50,26 +51,42 @@ class alignas(64) MethodMetrics {
   Counter machine_id_overflows;
   Counter machine_ids_lost;
 
-  int64_t received_messages() const { return is_stream_ ? received_.value() : started.value(); }
-  int64_t sent_messages() const { return is_stream_ ? sent_.value() : succeeded(); }
-
  private:
-  using Instant = std::chrono::steady_clock::time_point;
-  class CountedStream;
-  class CountedHandler;
-  class KeyExcerpt;
-
-  Reply StartUnary(std::string_view request, Reply reply);
-  // Returns the name of the code that the client gets.
-  const char* End(const absl::Status& status, std::chrono::nanoseconds took);
-  bool MayLog(Instant now);
+  friend class CallMetrics;
 
   const Options options_;
   const bool is_stream_;
   const bool starts_with_key_;
-  Counter received_;
-  Counter sent_;
-  std::atomic<Instant> quiet_until_{};
+  LogLimiter slow_lines_;  // One stall makes thousands of calls slow.
+};
+
+// Counts one call, and logs it if it is unary and slow. One that is destroyed before its End() was
+// cancelled.
+class CallMetrics {
+ public:
+  explicit CallMetrics(MethodMetrics& method) : method_(method) { method_.started.Add(); }
+  CallMetrics(const CallMetrics&) = delete;
+  CallMetrics& operator=(const CallMetrics&) = delete;
+  ~CallMetrics() { End(absl::CancelledError()); }
+
+  void OnReceived(std::string_view message);
+  void OnSent(int64_t bytes);
+  void End(const absl::Status& status);
+
+ private:
+  using Time = std::chrono::steady_clock;
+
+  // Keeps the start of the request's key, which is all of a request that is ever logged.
+  void KeepKey(std::string_view request);
+  void LogSlow(Time::duration took, const char* code) const;
+
+  MethodMetrics& method_;
+  Time::time_point start_ = Time::now();
+  int64_t request_bytes_ = 0;
+  int64_t reply_bytes_ = 0;
+  int key_bytes_ = 0;
+  std::array<char, 96> key_start_;
+  bool has_ended_ = false;
 };
 
 }  // namespace skiff

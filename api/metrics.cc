@@ -4,7 +4,6 @@
 #include <skiff/server.h>
 
 #include <algorithm>
-#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -59,11 +58,11 @@ void AddIdentity(MetricsText& text, const Backend& backend) {
 }
 
 void AddCalls(MetricsText& text, const AllMethodMetrics& methods, bool with_durations) {
-  const auto for_each = [&](auto value) {
-    for (const auto& method : methods) text.Sample(LabelsOf(*method), std::invoke(value, *method));
+  const auto for_each = [&](Counter MethodMetrics::* counter) {
+    for (const auto& method : methods) text.Sample(LabelsOf(*method), ((*method).*counter).value());
   };
   text.Counters("grpc_server_started_total", "Calls begun, over gRPC or the gateway.");
-  for_each([](const MethodMetrics& method) { return method.started.value(); });
+  for_each(&MethodMetrics::started);
   text.Counters("grpc_server_msg_received_total", "Messages received.");
   for_each(&MethodMetrics::received_messages);
   text.Counters("grpc_server_msg_sent_total", "Messages sent.");
@@ -79,7 +78,7 @@ void AddCalls(MetricsText& text, const AllMethodMetrics& methods, bool with_dura
   }
   if (with_durations) {
     text.Histograms("grpc_server_handling_seconds", "How long calls took.");
-    for_each([](const MethodMetrics& method) { return method.durations.counts(); });
+    for (const auto& method : methods) text.Sample(LabelsOf(*method), method->durations.counts());
   }
   text.Counter("etcd_network_client_grpc_received_bytes_total", "Bytes of messages received.",
                Total(methods, &MethodMetrics::received_bytes));
@@ -225,7 +224,7 @@ Methods Metrics::Count(Methods methods) {
   const MethodMetrics::Options options{backend_.engine->options(), latency_histograms_,
                                        slow_request_};
   for (Method& method : methods) {
-    methods_.push_back(std::make_unique<MethodMetrics>(method, options));
+    method.metrics = methods_.emplace_back(std::make_unique<MethodMetrics>(method, options)).get();
   }
   return methods;
 }

@@ -20,7 +20,7 @@ class Metrics {
   Metrics(const Backend& backend, const ServerOptions& options);
   ~Metrics();
 
-  // The same methods, but with their calls counted, and the slow ones logged. Call it once, before
+  // The same methods, each with the counters for its calls. Call it once, before
   // Render(). This object must outlive the calls.
   Methods Count(Methods methods);
 

@@ -99,7 +99,7 @@ class RangeStreamHandler final : public StreamHandler {
   void Send(const pb::RangeStreamResponse& message) {
     absl::StatusOr<std::string> bytes = Serialize(message);
     if (!bytes.ok()) return stream().Finish(bytes.status());
-    stream().Write(*std::move(bytes), Stream::Next::kUnknown);
+    stream().Write(*std::move(bytes));
   }
 
   Backend& backend_;

@@ -75,7 +75,7 @@ class ReflectionHandler final : public StreamHandler {
   void OnMessage(std::string_view bytes) override {
     pb::ServerReflectionRequest request;
     if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
-    stream().Write(Answer(services_, request).SerializeAsString(), Stream::Next::kUnknown);
+    stream().Write(Answer(services_, request).SerializeAsString());
   }
   void OnWritten() override { stream().Read(); }
   void OnHalfClose() override { stream().Finish(absl::OkStatus()); }

@@ -1,13 +1,18 @@
 #include <skiff/server.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "api/acceptor.h"
 #include "api/backend.h"
 #include "api/entrances.h"
-#include "api/grpc_transport.h"
+#include "api/grpc/grpc_headers.h"
+#include "api/grpc/grpc_router.h"
+#include "api/http/http1_connection.h"
+#include "api/http/http2_exchange.h"
+#include "api/http2/http2_connection.h"
 #include "api/http_routes.h"
-#include "api/reception.h"
+#include "api/net/protocol_mux.h"
 #include "api/services.h"
 #include "raftless/local_node.h"
 #include "raftless/log.h"
@@ -20,17 +25,12 @@ class RunningServer final : public Server {
  public:
   explicit RunningServer(ServerOptions options) : options_(std::move(options)) {}
 
-  ~RunningServer() override {
-    acceptor_.reset();
-    if (reception_ != nullptr) reception_->Drain();
-  }
-
   absl::Status Serve(Node& node) {
     backend_.engine = LocalNode::EngineOf(node);
     for (const std::string& url : options_.advertise_urls) SKIFF_TRY(Url::Parse(url));
     for (const std::string& url : options_.peer_urls) SKIFF_TRY(Url::Parse(url));
     SKIFF_ASSIGN(Entrances entrances, Entrances::Open(options_, backend_.engine->options()));
-    urls_ = entrances.ClientUrls();
+    urls_ = entrances.client_urls;
     MaybeWarnOfExposure(entrances);
 
     backend_.name = options_.name;
@@ -40,11 +40,13 @@ class RunningServer final : public Server {
 
     backend_.metrics = std::make_unique<Metrics>(backend_, options_);
     methods_ = backend_.metrics->Count(AllMethods());
-    client_routes_ = ClientRoutes(backend_, methods_, options_);
-    metrics_routes_ = MetricsRoutes(backend_, options_);
-    RelayedClients* clients = options_.tls.client_cert_auth ? &clients_ : nullptr;
-    SKIFF_ASSIGN(grpc_, GrpcTransport::Start(backend_, methods_, options_, clients));
-    SKIFF_ASSIGN(reception_, Reception::Start(backend_, clients));
+    grpc_ = std::make_unique<GrpcRouter>(backend_, methods_);
+    // Room for the largest message in JSON, which spells three bytes with four.
+    const size_t max_body_bytes = 2 * backend_.max_message_bytes();
+    client_site_ = {ClientRoutes(backend_, methods_, options_), max_body_bytes};
+    metrics_site_ = {MetricsRoutes(backend_, options_), max_body_bytes};
+    SKIFF_ASSIGN(mux_,
+                 ProtocolMux::Start(backend_.engine->running_clock(), backend_.engine->options()));
     return Accept(std::move(entrances));
   }
 
@@ -59,27 +61,68 @@ class RunningServer final : public Server {
     }
   }
 
-  Protocols ProtocolsFor(Entrances::Purpose purpose) const {
-    if (purpose == Entrances::Purpose::kMetrics) return {.http = &metrics_routes_};
-    if (purpose == Entrances::Purpose::kHttpClients) return {.http = &client_routes_};
-    return {.grpc = grpc_.get(),
-            .http = options_.listen_http_urls.empty() ? &client_routes_ : nullptr};
+  ByteBudget& memory() const { return backend_.engine->meter().memory(); }
+
+  Protocols ProtocolsFor(const Entrances::Entrance& entrance) const {
+    const bool serves_grpc = entrance.purpose == Entrances::Purpose::kClients;
+    const HttpSite* site = &client_site_;
+    if (entrance.purpose == Entrances::Purpose::kMetrics) site = &metrics_site_;
+    if (serves_grpc && !options_.listen_http_urls.empty()) site = nullptr;
+
+    Protocols protocols{.plain = entrance.has_plain_text()};
+    protocols.http2 = [this, serves_grpc, site](EventLoop& loop, NewClient client) {
+      // As in etcd, HTTP/2 in plain text is only for addresses that serve gRPC.
+      if (!serves_grpc && client.socket.tls() == nullptr) return std::shared_ptr<Http2Connection>();
+      Http2Connection::Router router = RouterFor(client, serves_grpc, site);
+      return std::make_shared<Http2Connection>(loop, std::move(client), http2_options(), memory(),
+                                               std::move(router));
+    };
+    if (site == nullptr) return protocols;
+    protocols.http1 = [this, site](EventLoop& loop, NewClient client) {
+      return MakeHttp1Connection(loop, std::move(client), *site, memory());
+    };
+    return protocols;
+  }
+
+  // `site` is null if only gRPC is served.
+  Http2Connection::Router RouterFor(const NewClient& client, bool serves_grpc,
+                                    const HttpSite* site) const {
+    std::shared_ptr<const Credentials> certificate;
+    if (options_.tls.client_cert_auth && client.common_name) {
+      certificate = std::make_shared<Credentials>(Credentials{.common_name = client.common_name});
+    }
+    return [this, serves_grpc, site, certificate, is_secure = client.socket.tls() != nullptr,
+            common_name = client.common_name](Http2Stream& stream, const Http2Request& request) {
+      return site == nullptr || (serves_grpc && IsGrpc(request))
+                 ? grpc_->Route(stream, request, certificate)
+                 : StartHttp2Exchange(*site, stream, request, is_secure, common_name);
+    };
+  }
+
+  Http2Options http2_options() const {
+    const int max_streams = options_.max_streams_per_connection;
+    return {.max_streams = max_streams > 0 ? std::min(max_streams, Http2Options::kMaxStreams)
+                                           : Http2Options::kMaxStreams,
+            .max_buffered_bytes =
+                std::max(memory().limit_bytes() / 4, 4 * backend_.max_message_bytes()),
+            .ping_interval = options_.keepalive_interval,
+            .ping_timeout = options_.keepalive_timeout};
   }
 
   absl::Status Accept(Entrances entrances) {
-    std::vector<std::pair<Protocols, TlsFiles*>> served;
-    served.reserve(entrances.listeners.size());
-    for (size_t i = 0; i < entrances.listeners.size(); ++i) {
-      served.emplace_back(ProtocolsFor(entrances.purposes[i]),
-                          entrances.listeners[i].url.is_secure() ? entrances.tls.get() : nullptr);
-    }
     tls_ = std::move(entrances.tls);
-    const auto admit = [this, served](size_t listener, Socket connection) {
-      const auto& [protocols, tls] = served[listener];
-      reception_->Admit(std::move(connection), protocols,
-                        tls != nullptr ? tls->Current() : nullptr);
+    std::vector<Listener> listeners;
+    std::vector<bool> has_tls;
+    for (Entrances::Entrance& entrance : entrances.all) {
+      protocols_.push_back(ProtocolsFor(entrance));
+      has_tls.push_back(entrance.has_tls());
+      listeners.push_back(std::move(entrance.listener));
+    }
+    const auto serve = [this, has_tls](size_t listener, Socket connection) {
+      mux_->Serve(std::move(connection), protocols_[listener],
+                  has_tls[listener] ? tls_->Current() : nullptr);
     };
-    SKIFF_ASSIGN(acceptor_, Acceptor::Start(std::move(entrances.listeners), admit));
+    SKIFF_ASSIGN(acceptor_, Acceptor::Start(std::move(listeners), serve));
     return absl::OkStatus();
   }
 
@@ -88,12 +131,12 @@ class RunningServer final : public Server {
   std::vector<std::string> urls_;
   Backend backend_;
   Methods methods_;
-  HttpRoutes client_routes_;
-  HttpRoutes metrics_routes_;
-  RelayedClients clients_;
-  std::unique_ptr<Reception> reception_;
-  std::unique_ptr<GrpcTransport> grpc_;
+  std::unique_ptr<GrpcRouter> grpc_;
+  HttpSite client_site_;
+  HttpSite metrics_site_;
+  std::vector<Protocols> protocols_;  // One for each listener.
   std::unique_ptr<TlsFiles> tls_;
+  std::unique_ptr<ProtocolMux> mux_;
   std::unique_ptr<Acceptor> acceptor_;
 };
 

@@ -14,11 +14,10 @@ inline constexpr std::chrono::seconds kGreetingPatience{10};
 // How long a stop waits for clients to take their last replies.
 inline constexpr std::chrono::seconds kStopGrace{2};
 
-// Half the cores, since the committer and RocksDB need the rest. But reads need neither, and with
-// two threads gRPC gathers several replies into each write to a socket.
+// Half the cores, since the committer and RocksDB need the rest.
 inline int ServingThreads() {
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-  return cores < 2 ? 1 : std::clamp(cores / 2, 2, 8);
+  return std::clamp(cores / 2, 1, 8);
 }
 
 }  // namespace skiff

@@ -41,7 +41,7 @@ class SnapshotHandler final : public StreamHandler {
     message.set_blob(std::string(unsent_.substr(0, kBlobBytes)));
     unsent_.remove_prefix(message.blob().size());
     message.set_remaining_bytes(piece_.remaining_bytes + unsent_.size());
-    stream().Write(message.SerializeAsString(), Stream::Next::kUnknown);
+    stream().Write(message.SerializeAsString());
   }
 
   Snapshots& snapshots_;

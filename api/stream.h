@@ -25,6 +25,10 @@ class Executor {
   virtual void Post(absl::AnyInvocable<void()> task) = 0;
   // For bulk work, which other tasks may overtake. Only a task of this executor may call.
   virtual void Defer(absl::AnyInvocable<void()> task) { Post(std::move(task)); }
+  // The server does not finish stopping until each Hold() has had its Release(). Only a task of
+  // this executor may call.
+  virtual void Hold() {}
+  virtual void Release() {}
 };
 
 // Makes a one-shot callback for other threads. It has `step` called with its arguments on
@@ -41,9 +45,6 @@ auto ResumeOn(std::shared_ptr<Executor> executor, std::weak_ptr<void> owner, Ste
 
 class Stream {
  public:
-  // A transport may hold a message back if it knows that another follows at once.
-  enum class Next { kUnknown, kFollows };
-
   virtual ~Stream() = default;
 
   virtual const Caller& caller() const = 0;
@@ -52,10 +53,14 @@ class Stream {
   // Asks for one OnMessage() or OnHalfClose(). One at a time.
   virtual void Read() = 0;
   // Sends one message, and then calls OnWritten(). One at a time.
-  virtual void Write(Outgoing message, Next next) = 0;
+  virtual void Write(Outgoing message) = 0;
   // Ends the call once any write under way is out. The handler hears nothing more.
   virtual void Finish(absl::Status status) = 0;
 };
+
+inline absl::Status EndedBeforeRequest() {
+  return absl::InternalError("the call ended before its request");
+}
 
 // The transport destroys a handler when its call has finished or its client has gone.
 class StreamHandler : public std::enable_shared_from_this<StreamHandler> {
@@ -66,13 +71,8 @@ class StreamHandler : public std::enable_shared_from_this<StreamHandler> {
   virtual void OnStart() { stream_.Read(); }
   virtual void OnMessage(std::string_view message) = 0;
   // The client will send no more, but may still be listening.
-  virtual void OnHalfClose() {
-    stream_.Finish(absl::InternalError("the call ended before its request"));
-  }
+  virtual void OnHalfClose() { stream_.Finish(EndedBeforeRequest()); }
   virtual void OnWritten() {}
-
-  // For a stream that stands between this handler and the transport's, and must last as long.
-  void Own(std::unique_ptr<Stream> stream) { owned_ = std::move(stream); }
 
  protected:
   Stream& stream() const { return stream_; }
@@ -85,7 +85,6 @@ class StreamHandler : public std::enable_shared_from_this<StreamHandler> {
 
  private:
   Stream& stream_;
-  std::unique_ptr<Stream> owned_;
 };
 
 }  // namespace skiff

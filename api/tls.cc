@@ -55,18 +55,17 @@ class Context final : public TlsContext {
   static absl::StatusOr<std::shared_ptr<const TlsContext>> Create(const Material& material) {
     auto context = std::make_shared<Context>();
     context->revoked_ = material.revoked;
-    context->both_ = context->Build(material, "\x08http/1.1\x02h2");
-    context->grpc_ = context->Build(material, "\x02h2");
-    context->http_ = context->Build(material, "\x08http/1.1");
-    if (!context->both_ || !context->grpc_ || !context->http_) {
+    context->both_ = context->Build(material, "\x02h2\x08http/1.1");
+    context->http2_only_ = context->Build(material, "\x02h2");
+    if (!context->both_ || !context->http2_only_) {
       return absl::InvalidArgumentError("the TLS certificates and cipher suites cannot be used: " +
                                         TakeOpenSslError());
     }
     return context;
   }
 
-  SSL* NewConnection(bool serves_grpc, bool serves_http) const override {
-    return SSL_new((!serves_http ? grpc_ : !serves_grpc ? http_ : both_).get());
+  SSL* NewConnection(bool serves_http1) const override {
+    return SSL_new((serves_http1 ? both_ : http2_only_).get());
   }
 
  private:
@@ -117,8 +116,7 @@ class Context final : public TlsContext {
 
   RevocationLists revoked_;
   std::shared_ptr<SSL_CTX> both_;
-  std::shared_ptr<SSL_CTX> grpc_;
-  std::shared_ptr<SSL_CTX> http_;
+  std::shared_ptr<SSL_CTX> http2_only_;
 };
 
 class Files final : public TlsFiles {

@@ -18,8 +18,8 @@ class TlsContext {
   virtual ~TlsContext() = default;
 
   // The caller owns the result, and must hold this until the handshake is over. Null if memory is
-  // short. A client that offers both protocols gets HTTP/1.1, if that is served.
-  virtual ssl_st* NewConnection(bool serves_grpc, bool serves_http) const = 0;
+  // short. As on etcd, a client that offers both versions of HTTP gets HTTP/2.
+  virtual ssl_st* NewConnection(bool serves_http1) const = 0;
 };
 
 // Follows the files that TlsOptions names. It serves one thread.

@@ -134,26 +134,19 @@ class WatchHandler final : public StreamHandler {
     }
   }
 
-  // After a small message, look one ahead, to tell the transport whether another follows.
-  bool NeedsMore() const {
-    constexpr int64_t kSmallBytes = 4 << 10;
-    return ready_.empty() || (ready_.size() == 1 && ready_.front().size_bytes() < kSmallBytes);
-  }
-
   absl::Status WriteNext() {
-    while (NeedsMore()) {
+    if (ready_.empty()) {
       SKIFF_ASSIGN(const std::optional<Notice> notice, watches_->Take());
-      if (!notice) break;
+      if (!notice) {
+        MaybeCatchUp();
+        return absl::OkStatus();
+      }
       Encode(*notice);
     }
-    if (NeedsMore()) MaybeCatchUp();
-    if (ready_.empty()) return absl::OkStatus();
-
     Outgoing message = std::move(ready_.front());
     ready_.pop_front();
     writing_ = true;
-    stream().Write(std::move(message),
-                   ready_.empty() ? Stream::Next::kUnknown : Stream::Next::kFollows);
+    stream().Write(std::move(message));
     return absl::OkStatus();
   }
 

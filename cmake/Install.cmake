@@ -17,7 +17,7 @@ skiff_export(skiff-embedded
   FOLDERS store lease raftless)
 if(SKIFF_BUILD_SERVER)
   skiff_export(skiff-wire
-    TARGETS skiff_front_client skiff_front_server skiff_proto skiff_client skiff_server
+    TARGETS skiff_front_client skiff_front_server skiff_proto skiff_wire skiff_client skiff_server
     FOLDERS api)
 endif()
 

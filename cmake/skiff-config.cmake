@@ -1,5 +1,5 @@
-# find_package(skiff) gives skiff::skiff. Where gRPC is installed, it also gives skiff::client and
-# skiff::server; name either as a component to require it.
+# find_package(skiff) gives skiff::skiff. Where gRPC and nghttp2 are installed, it also gives
+# skiff::client and skiff::server; name either as a component to require it.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
@@ -14,7 +14,12 @@ if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/skiff-wire.cmake)
     find_package(Protobuf MODULE QUIET)
   endif()
   find_package(gRPC CONFIG QUIET)
-  if(Protobuf_FOUND AND gRPC_FOUND)
+  find_package(ZLIB QUIET)
+  find_package(PkgConfig QUIET)
+  if(PkgConfig_FOUND)
+    pkg_check_modules(skiff_nghttp2 QUIET IMPORTED_TARGET libnghttp2)
+  endif()
+  if(Protobuf_FOUND AND gRPC_FOUND AND ZLIB_FOUND AND skiff_nghttp2_FOUND)
     include(${CMAKE_CURRENT_LIST_DIR}/skiff-wire.cmake)
   endif()
 endif()
@@ -25,6 +30,6 @@ foreach(component IN LISTS skiff_FIND_COMPONENTS)
   elseif(skiff_FIND_REQUIRED_${component})
     set(skiff_FOUND FALSE)
     set(skiff_NOT_FOUND_MESSAGE
-      "There is no skiff::${component}. The client and the server need gRPC and Protobuf.")
+      "There is no skiff::${component}. The client and the server need gRPC, Protobuf and nghttp2.")
   endif()
 endforeach()

@@ -10,10 +10,11 @@ daemon_packages=(
   cmake g++ ninja-build pkg-config
   libboost1.81-dev
   libabsl-dev libcli11-dev libgrpc++-dev libprotobuf-dev librocksdb-dev libspdlog-dev libssl-dev
-  libcrypt-dev libjemalloc-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc
+  libcrypt-dev libjemalloc-dev libnghttp2-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev
+  protobuf-compiler protobuf-compiler-grpc
 )
 test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
-test_packages+=(libbenchmark-dev libnghttp2-dev python3-etcd3gw)
+test_packages+=(libbenchmark-dev python3-etcd3gw)
 deb_packages=(dpkg-dev file)
 # Patroni needs python3-etcd even for the third version of the protocol.
 # shellcheck disable=SC2034 # Used by tools/test.
@@ -22,8 +23,8 @@ long_test_packages=(patroni postgresql python3-etcd "${deb_packages[@]}")
 lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3-venv shellcheck)
 
 conda_packages=(
-  bzip2 cli11 gflags gmock gtest libboost-devel libgrpc libxcrypt lz4-c nlohmann_json openssl
-  rocksdb snappy spdlog yaml-cpp zlib zstd
+  bzip2 cli11 gflags gmock gtest libboost-devel libgrpc libnghttp2 libxcrypt lz4-c nlohmann_json
+  openssl rocksdb snappy spdlog yaml-cpp zlib zstd
 )
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }

@@ -92,7 +92,7 @@ class BriefCall final : public Stream {
   void Read() override {
     if (!std::exchange(sent_, true)) queue_->Post([this] { handler_->OnMessage(message_); });
   }
-  void Write(Outgoing, Next) override {
+  void Write(Outgoing) override {
     queue_->Post([this] { handler_->OnWritten(); });
   }
   void Finish(absl::Status status) override { status_ = std::move(status); }

@@ -15,15 +15,15 @@ skiff_library(skiff_daemon
   yaml_documents.cc
 )
 target_link_libraries(skiff_daemon
-  PUBLIC skiff_client skiff_server
+  PUBLIC skiff_server
   PRIVATE absl::time $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
-          $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry> gRPC::gpr nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog
+          $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry> nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 add_executable(skiffd main.cc)
 skiff_warnings(skiffd)
 target_compile_definitions(skiffd PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(skiffd PRIVATE skiff_daemon absl::synchronization)
+target_link_libraries(skiffd PRIVATE skiff_daemon)
 
 # Much of the daemon's memory is freed by another thread than took it, which glibc does slowly and
 # wastefully. Sanitizers bring their own allocator.

@@ -1,5 +1,5 @@
-// A library's error is most often a client's fault, such as a failed handshake, so it is only a
-// warning here. Newer gRPC and Protobuf log through Abseil, and Debian 12's each in its own way.
+// Protobuf's errors are most often a client's fault, such as a string that is not UTF-8. Newer
+// releases log through Abseil, and Debian 12's in its own way.
 
 #include "daemon/library_logs.h"
 
@@ -18,7 +18,7 @@ void skiff::AdoptLibraryLogs() {
     void Send(const absl::LogEntry& entry) override {
       const bool is_error = entry.log_severity() >= absl::LogSeverity::kError;
       Log(is_error ? LogLevel::kWarning : LogLevel::kDebug,
-          "gRPC: " + std::string(entry.text_message()));
+          "Protobuf: " + std::string(entry.text_message()));
     }
   };
   absl::InitializeLog();
@@ -29,13 +29,8 @@ void skiff::AdoptLibraryLogs() {
 #else
 
 #include <google/protobuf/stubs/logging.h>
-#include <grpc/support/log.h>
 
 void skiff::AdoptLibraryLogs() {
-  gpr_set_log_function([](gpr_log_func_args* entry) {
-    Log(entry->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kDebug,
-        std::string("gRPC: ") + entry->message);
-  });
   google::protobuf::SetLogHandler(
       [](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
         Log(level == google::protobuf::LOGLEVEL_FATAL ? LogLevel::kError : LogLevel::kDebug,

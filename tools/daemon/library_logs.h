@@ -2,7 +2,7 @@
 
 namespace skiff {
 
-// Sends what gRPC and Protobuf have to say to our log. Call it once.
+// Sends what Protobuf has to say to our log. Call it once.
 void AdoptLibraryLogs();
 
 }  // namespace skiff

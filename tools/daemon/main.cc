@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
-#include <absl/synchronization/mutex.h>
 #include <pthread.h>
 #include <skiff/node.h>
 #include <skiff/server.h>
@@ -61,8 +60,6 @@ absl::Status Serve(Config config) {
   // A closed socket, or a file past its size limit, is an error to report and no reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // Debian's Abseil has this debugging aid on, and every lock inside gRPC pays for it.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   RaiseDescriptorLimit();
 

@@ -1,48 +1,43 @@
-// A read stays under way while a request is answered, which is how we learn that the client has
-// gone.
-#include "api/http_session.h"
+// Input is read even while a request is answered, which is how we learn that the client has gone.
+#include "api/http/http1_connection.h"
 
 #include <absl/strings/str_cat.h>
 
-#include <array>
+#include <algorithm>
 #include <utility>
 
-#include "api/backend.h"
 #include "api/http_parser.h"
-#include "api/unsent_replies.h"
+#include "api/rpc/slow_clients.h"
 
 namespace skiff {
 namespace {
+
+using Time = EventLoop::Time;
 
 // A request that has begun must keep coming. Between requests a client may rest as long as it
 // likes.
 constexpr std::chrono::seconds kHeadPatience{10};
 constexpr std::chrono::seconds kBodyPatience{60};
-// Closing a socket with input unread resets it, and the client would never see why it was refused.
-constexpr std::chrono::seconds kLinger{2};
-constexpr LoopSession::Time::time_point kNever = LoopSession::Time::time_point::max();
+constexpr Time::time_point kNever = Time::time_point::max();
 
-class HttpSession final : public LoopSession, private HttpExchange {
+class Http1Connection final : public Connection, private HttpExchange {
  public:
-  HttpSession(EventLoop& loop, const Backend& backend, const HttpRoutes& routes, HttpClient client)
-      : LoopSession(loop),
-        routes_(routes),
-        memory_(backend.engine->meter().memory()),
-        // Room for the largest message in JSON, which spells three bytes with four.
-        max_body_bytes_(2 * backend.max_message_bytes()),
-        client_(std::move(client)),
-        deadline_(client_.deadline) {}
-
-  void OnStart() override { OnRead(client_.first_bytes); }
+  Http1Connection(EventLoop& loop, NewClient client, const HttpSite& site, ByteBudget& memory)
+      : Connection(loop, std::move(client)),
+        site_(site),
+        memory_(memory),
+        deadline_(opening_deadline()) {}
 
   void OnTick(Time::time_point now) override {
-    const bool is_hoarding = held_bytes() >= UnsentReplies::kLargeBytes && memory_.is_half_used() &&
-                             now - holding_since_ > UnsentReplies::kPatience;
-    if (now > deadline_ || is_hoarding) End();
+    const int64_t held = held_bytes();
+    if (now > deadline_ ||
+        (held >= kNegligibleBytes && MustShed(memory_, held, now - holding_since_))) {
+      Close();
+    }
   }
 
   void OnDrain() override {
-    if (state_ == State::kReceiving || state_ == State::kRefused) return End();
+    if (state_ == State::kReceiving || state_ == State::kRefused) return Close();
     keep_alive_ = false;
     if (handler_ != nullptr && state_ == State::kAnswering) handler_->OnDrain();
   }
@@ -51,31 +46,23 @@ class HttpSession final : public LoopSession, private HttpExchange {
   enum class State { kReceiving, kAnswering, kAnswered, kRefused };
   using Stage = HttpParser::Stage;
 
-  void OnEnd() override {
-    client_.connection->Close();
-    written_ = nullptr;
-    handler_.reset();
-  }
-
   // The request.
 
-  void MaybeRead() {
-    // Requests sent ahead of their turn wait in the kernel, past this much.
-    if (state_ != State::kReceiving && input_.size() > HttpParser::kMaxHeadBytes) return;
-    if (has_ended() || std::exchange(is_reading_, true)) return;
-    client_.connection->Read(room_, Then([this](std::string_view bytes) { OnRead(bytes); }));
-  }
-
-  void OnRead(std::string_view bytes) {
-    is_reading_ = false;
-    if (bytes.empty()) {
-      // The client may have closed only its own half, so let it have an answer that is ready.
-      if (state_ == State::kAnswered) return OnDrain();
-      return End();
-    }
+  void OnInput(std::string_view bytes) override {
     if (state_ != State::kRefused) input_ += bytes;
     if (state_ == State::kReceiving) Parse();
-    MaybeRead();
+    MaybePause();
+  }
+
+  void OnEndOfInput() override {
+    // The client may have closed only its own half, so let it have an answer that is ready.
+    keep_alive_ = false;
+    if (state_ == State::kReceiving || state_ == State::kAnswering) Close();
+  }
+
+  // Requests sent ahead of their turn wait in the kernel, past this much.
+  void MaybePause() {
+    PauseInput(state_ != State::kReceiving && input_.size() > HttpParser::kMaxHeadBytes);
   }
 
   void Parse() {
@@ -83,7 +70,7 @@ class HttpSession final : public LoopSession, private HttpExchange {
       // Some clients follow a body with a blank line.
       input_.erase(0, input_.find_first_not_of("\r\n"));
       if (input_.empty()) return;
-      parser_ = HttpParser::Create(max_body_bytes_);
+      parser_ = HttpParser::Create(site_.max_body_bytes);
       holding_since_ = Time::now();
       deadline_ = std::min(deadline_, holding_since_ + kHeadPatience);
     }
@@ -99,8 +86,7 @@ class HttpSession final : public LoopSession, private HttpExchange {
       if (parsed.expects_continue) Send("HTTP/1.1 100 Continue\r\n\r\n");
     }
     Recharge();
-    if (parsed.body_bytes >= UnsentReplies::kLargeBytes &&
-        memory_.used_bytes() > memory_.limit_bytes()) {
+    if (held_bytes() >= kNegligibleBytes && memory_.used_bytes() > memory_.limit_bytes()) {
       Refuse(429, "etcdserver: too many requests");
     }
   }
@@ -108,7 +94,7 @@ class HttpSession final : public LoopSession, private HttpExchange {
   void Refuse(int status, const std::string& problem) {
     state_ = State::kRefused;
     keep_alive_ = false;
-    deadline_ = Time::now() + kLinger;
+    deadline_ = Time::now() + kHeadPatience;
     Send(absl::StrCat(Head(status, {{"Content-Type", "text/plain; charset=utf-8"}}),
                       "Content-Length: ", problem.size() + 1, "\r\n\r\n", problem, "\n"));
     parser_.reset();
@@ -117,13 +103,13 @@ class HttpSession final : public LoopSession, private HttpExchange {
 
   void Answer() {
     HttpParser::Result& parsed = parser_->result();
-    parsed.request.is_secure = client_.is_secure;
-    parsed.request.common_name = client_.common_name;
+    parsed.request.is_secure = is_secure();
+    parsed.request.common_name = common_name();
     state_ = State::kAnswering;
     keep_alive_ = parsed.keep_alive;
     deadline_ = kNever;
     Recharge();
-    handler_ = routes_(*this);
+    handler_ = site_.routes(*this);
   }
 
   // The response.
@@ -131,7 +117,7 @@ class HttpSession final : public LoopSession, private HttpExchange {
   const HttpRequest& request() const override { return parser_->result().request; }
   std::shared_ptr<Executor> executor() const override { return loop().shared_from_this(); }
 
-  bool is_answering() const { return state_ == State::kAnswering && !has_ended(); }
+  bool is_answering() const { return state_ == State::kAnswering && !is_closed(); }
   bool wants_body() const { return request().method != "HEAD"; }
   bool knows_chunks() const { return !parser_->result().is_http_1_0; }
 
@@ -178,23 +164,25 @@ class HttpSession final : public LoopSession, private HttpExchange {
   }
 
   void Send(std::string bytes) {
-    if (std::exchange(is_writing_, true)) {
-      queued_ += bytes;
-    } else {
-      output_ = std::move(bytes);
-      holding_since_ = Time::now();
-      client_.connection->Write(output_, Then([this](bool ok) { ok ? OnWritten() : End(); }));
-    }
+    if (unsent_bytes() == 0) holding_since_ = Time::now();
+    queued_.empty() ? queued_ = std::move(bytes) : queued_ += bytes;
+    is_writing_ = true;
     Recharge();
+    FlushSoon();
   }
 
-  void OnWritten() {
-    is_writing_ = false;
-    std::string().swap(output_);
-    if (!queued_.empty()) return Send(std::exchange(queued_, {}));
+  void Produce(std::string& output) override {
+    output.swap(queued_);
+    std::string().swap(queued_);
+    being_written_bytes_ = std::ssize(output);
     Recharge();
-    if (state_ == State::kRefused) return client_.connection->EndWriting();
-    if (state_ == State::kAnswered) return keep_alive_ ? AwaitNextRequest() : End();
+    if (output.empty() && std::exchange(is_writing_, false)) OnWritten();
+  }
+
+  // Whatever this sends goes out in the next turn, so one client cannot keep the loop to itself.
+  void OnWritten() {
+    if (state_ == State::kRefused) return CloseGracefully();
+    if (state_ == State::kAnswered) return keep_alive_ ? AwaitNextRequest() : CloseGracefully();
     if (written_) std::exchange(written_, nullptr)();
   }
 
@@ -204,21 +192,21 @@ class HttpSession final : public LoopSession, private HttpExchange {
     parser_.reset();
     state_ = State::kReceiving;
     Parse();
-    MaybeRead();
+    MaybePause();
   }
+
+  int64_t unsent_bytes() const { return being_written_bytes_ + std::ssize(queued_); }
 
   // The memory that is waiting for the client: a body half sent, or a response half read.
-  size_t held_bytes() const {
+  int64_t held_bytes() const {
     const bool has_part = state_ == State::kReceiving && parser_ != nullptr;
-    return (has_part ? parser_->result().body_bytes : 0) + output_.size() + queued_.size();
+    return (has_part ? static_cast<int64_t>(parser_->result().body_bytes) : 0) + unsent_bytes();
   }
 
-  void Recharge() { charge_ = memory_.Add(static_cast<int64_t>(held_bytes())); }
+  void Recharge() { charge_ = memory_.Add(held_bytes()); }
 
-  const HttpRoutes& routes_;
+  const HttpSite& site_;
   ByteBudget& memory_;
-  const size_t max_body_bytes_;
-  const HttpClient client_;
 
   State state_ = State::kReceiving;
   bool keep_alive_ = false;
@@ -226,23 +214,21 @@ class HttpSession final : public LoopSession, private HttpExchange {
   Time::time_point holding_since_;
   ByteBudget::Charge charge_;
 
-  std::array<char, 8 << 10> room_;
-  bool is_reading_ = false;
   std::string input_;                   // Read, and not yet parsed.
   std::unique_ptr<HttpParser> parser_;  // Null between requests.
 
   bool is_writing_ = false;
-  std::string output_;  // Being written.
-  std::string queued_;  // To follow it.
+  int64_t being_written_bytes_ = 0;
+  std::string queued_;  // To follow those.
   absl::AnyInvocable<void()> written_;
   std::shared_ptr<HttpHandler> handler_;
 };
 
 }  // namespace
 
-std::shared_ptr<LoopSession> MakeHttpSession(EventLoop& loop, const Backend& backend,
-                                             const HttpRoutes& routes, HttpClient client) {
-  return std::make_shared<HttpSession>(loop, backend, routes, std::move(client));
+std::shared_ptr<Connection> MakeHttp1Connection(EventLoop& loop, NewClient client,
+                                                const HttpSite& site, ByteBudget& memory) {
+  return std::make_shared<Http1Connection>(loop, std::move(client), site, memory);
 }
 
 }  // namespace skiff

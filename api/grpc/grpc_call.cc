@@ -1,0 +1,136 @@
+#include "api/grpc/grpc_call.h"
+
+#include <skiff/error.h>
+
+#include <utility>
+
+#include "api/backend.h"
+#include "api/grpc/grpc_headers.h"
+
+namespace skiff {
+namespace {
+
+// What a call is deemed to buffer before its first message, so that headers alone are not free.
+constexpr int64_t kUnstartedCallBytes = 1 << 10;
+
+// A handler may go on writing until this much is unsent, so that small messages share a frame.
+constexpr int64_t kWriteAheadBytes = 16 << 10;
+
+int64_t TokenBytes(const Caller& caller) {
+  return caller.credentials && caller.credentials->token ? std::ssize(*caller.credentials->token)
+                                                         : 0;
+}
+
+}  // namespace
+
+GrpcCall::GrpcCall(Backend& backend, const Method& method, Caller caller, Http2Stream& stream,
+                   bool may_be_compressed)
+    : Call(backend, method, std::move(caller), stream.loop().shared_from_this()),
+      stream_(stream),
+      reader_(backend.max_message_bytes(), may_be_compressed) {}
+
+void GrpcCall::Start(std::optional<std::chrono::nanoseconds> timeout) {
+  if (timeout) {
+    deadline_.emplace(stream_.loop(), EventLoop::Time::now() + *timeout, [this] {
+      Abort(absl::DeadlineExceededError("context deadline exceeded"),
+            Http2Stream::ResetCode::kCancel);
+    });
+  }
+  Call::Start();
+}
+
+void GrpcCall::Read() {
+  is_reading_ = true;
+  Advance();
+}
+
+void GrpcCall::OnData(std::string_view bytes) {
+  if (is_finished()) return;
+  reader_.Append(bytes);
+  Advance();
+}
+
+void GrpcCall::OnEndOfRequest() {
+  request_has_ended_ = true;
+  Advance();
+}
+
+bool GrpcCall::UpdateBuffered() {
+  if (is_finished()) return stream_.Buffer(0);
+  // An ordinary token is part of a call's ordinary cost.
+  const int64_t token_bytes = TokenBytes(caller());
+  return stream_.Buffer(reader_.buffered_bytes() + (has_read_ ? 0 : kUnstartedCallBytes) +
+                        (token_bytes > kUnstartedCallBytes ? token_bytes : 0));
+}
+
+void GrpcCall::Advance() {
+  if (is_finished()) return;
+  if (!UpdateBuffered()) return Finish(MakeError(Error::kTooManyRequests));
+  if (!is_reading_ || is_scheduled_) return;
+  const absl::StatusOr<int64_t> missing = reader_.MissingBytes();
+  if (!missing.ok()) return Finish(missing.status());
+  if (*missing > 0 && !request_has_ended_) return stream_.Request(*missing);
+
+  stream_.Request(0);
+  is_scheduled_ = true;
+  // Inflating can take milliseconds, so it always waits its turn.
+  if (method().is_urgent && *missing == 0 && !reader_.next_is_compressed()) {
+    Post([this] { OnTurn(); });
+  } else {
+    stream_.Schedule();
+  }
+}
+
+void GrpcCall::OnTurn() {
+  is_scheduled_ = false;
+  is_reading_ = false;
+  if (is_finished()) return;
+  if (reader_.buffered_bytes() == 0) return OnHalfClose();
+  if (reader_.MissingBytes().value_or(0) > 0) return Finish(absl::InternalError("unexpected EOF"));
+
+  const absl::StatusOr<std::string> message = reader_.Take();
+  if (!message.ok()) return Finish(message.status());
+  has_read_ = true;
+  UpdateBuffered();
+  OnMessage(*message);
+}
+
+void GrpcCall::SendMessage(Outgoing message) {
+  if (!std::exchange(has_sent_headers_, true)) SendResponseHeaders(stream_);
+  std::string prefix = MessageReader::Prefix(message.size_bytes());
+  stream_.SendData(std::move(prefix), std::move(message));
+  if (method().unary) return;
+  owes_on_written_ = stream_.unsent_bytes() >= kWriteAheadBytes;
+  if (!owes_on_written_) Post([this] { OnWritten(); });
+}
+
+void GrpcCall::OnSent() {
+  if (pending_status_) return SendPendingStatus();
+  if (std::exchange(owes_on_written_, false)) OnWritten();
+}
+
+void GrpcCall::SendStatus(absl::Status status) {
+  reader_.Clear();
+  UpdateBuffered();
+  stream_.Request(0);
+  pending_status_ = std::move(status);
+  if (stream_.unsent_bytes() == 0) SendPendingStatus();
+}
+
+void GrpcCall::SendPendingStatus() {
+  const absl::Status status = *std::exchange(pending_status_, std::nullopt);
+  has_sent_headers_ ? SendTrailers(stream_, status) : SendTrailersOnly(stream_, status);
+}
+
+// etcd's clients resume a watch after either of these, and take a write's outcome as unknown.
+void GrpcCall::OnTooSlow() {
+  Abort(absl::UnavailableError("the call was too slow while memory was short"),
+        Http2Stream::ResetCode::kInternalError);
+}
+
+void GrpcCall::Abort(absl::Status status, Http2Stream::ResetCode code) {
+  if (stream_.unsent_bytes() > 0) stream_.Reset(code);
+  Finish(std::move(status));
+}
+
+}  // namespace skiff

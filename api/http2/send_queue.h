@@ -1,0 +1,66 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "api/outgoing.h"
+#include "raftless/byte_budget.h"
+
+namespace skiff {
+
+// The bytes that one stream has yet to send. Messages are kept as they are, and count against the
+// memory budget until their last byte has been taken.
+class SendQueue {
+ public:
+  int64_t size_bytes() const { return size_bytes_; }
+  bool empty() const { return size_bytes_ == 0; }
+
+  void Push(std::string prefix, Outgoing message, ByteBudget& memory) {
+    Entry& entry = entries_.emplace_back(std::move(prefix), std::move(message));
+    entry.charge = memory.Add(entry.message.memory_bytes());
+    entry.pieces.push_back(entry.prefix);
+    entry.message.ForEachPiece([&](std::string_view piece) { entry.pieces.push_back(piece); });
+    size_bytes_ += std::ssize(entry.prefix) + entry.message.size_bytes();
+  }
+
+  // Moves bytes from the front into `room`, and returns how many.
+  size_t Pop(std::span<char> room) {
+    size_t size = 0;
+    while (!entries_.empty()) {
+      std::string_view& piece = entries_.front().pieces[next_piece_];
+      const size_t copied = piece.copy(room.data() + size, room.size() - size);
+      piece.remove_prefix(copied);
+      size += copied;
+      if (!piece.empty()) break;
+      if (++next_piece_ == entries_.front().pieces.size()) {
+        entries_.pop_front();
+        next_piece_ = 0;
+      }
+    }
+    size_bytes_ -= static_cast<int64_t>(size);
+    return size;
+  }
+
+ private:
+  struct Entry {
+    Entry(std::string prefix, Outgoing message)
+        : prefix(std::move(prefix)), message(std::move(message)) {}
+
+    const std::string prefix;
+    const Outgoing message;
+    absl::InlinedVector<std::string_view, 2> pieces;  // What is left of those two.
+    ByteBudget::Charge charge;
+  };
+
+  std::list<Entry> entries_;
+  size_t next_piece_ = 0;  // Of the first entry.
+  int64_t size_bytes_ = 0;
+};
+
+}  // namespace skiff

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/net/event_loop.h"
+#include "api/net/stream_socket.h"
+
+namespace skiff {
+
+// A client whose protocol has just been recognised.
+struct NewClient {
+  StreamSocket socket;
+  std::string first_bytes{};                 // Read already.
+  std::optional<std::string> common_name{};  // Of its verified certificate.
+  EventLoop::Time::time_point deadline{};    // For its first request's headers, or its settings.
+};
+
+// Moves bytes between a socket and a protocol, which is a subclass. Input is pushed to the
+// protocol. Output is pulled from it, and only when the socket has taken all the earlier output, so
+// the protocol decides as late as it can what goes next.
+class Connection : public EventLoop::Handler {
+ public:
+  void OnStart() final;
+  void OnReady(uint32_t events) final;
+
+ protected:
+  Connection(EventLoop& loop, NewClient client);
+
+  bool is_secure() const { return client_.socket.tls() != nullptr; }
+  const std::optional<std::string>& common_name() const { return client_.common_name; }
+  EventLoop::Time::time_point opening_deadline() const { return client_.deadline; }
+
+  virtual void OnInput(std::string_view bytes) = 0;
+  virtual void OnEndOfInput() { Close(); }
+  // Fills `output`, which is empty, with the next bytes to send, if there are any.
+  virtual void Produce(std::string& output) = 0;
+
+  // These have Produce() called: now, or at the end of the turn, when more output has gathered.
+  // The first must not be called from within Produce() or OnInput().
+  void Flush();
+  void FlushSoon();
+  // While input is paused it waits in the kernel, and the client has to slow down.
+  void PauseInput(bool paused);
+  // Call from Produce(), when it has nothing more to give. Closing a socket with input unread would
+  // reset it and lose the last output, so this discards input until the client has caught up.
+  void CloseGracefully();
+
+ private:
+  void ReadOnce();
+  void UpdateEvents();
+  void Linger(int checks_left);
+
+  NewClient client_;
+  std::string output_;
+  size_t written_ = 0;  // Of `output_`.
+  bool is_blocked_ = false;
+  bool is_paused_ = false;
+  bool input_has_ended_ = false;
+  bool will_flush_ = false;
+  bool heard_while_lingering_ = false;
+  std::unique_ptr<EventLoop::Timer> linger_;  // Set once it is closing.
+};
+
+}  // namespace skiff

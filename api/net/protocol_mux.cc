@@ -1,0 +1,166 @@
+#include "api/net/protocol_mux.h"
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <utility>
+
+#include "api/serving.h"
+#include "store/status_macros.h"
+
+namespace skiff {
+namespace {
+
+using Time = EventLoop::Time;
+
+// How HTTP/2 starts, and no request of HTTP/1.
+constexpr std::string_view kHttp2Start = "PRI ";
+
+}  // namespace
+
+// A connection whose protocol is not yet known.
+class ProtocolMux::Handshake final : public EventLoop::Handler {
+ public:
+  Handshake(ProtocolMux& mux, EventLoop& loop, Socket socket, const Protocols& protocols,
+            std::shared_ptr<const TlsContext> tls)
+      : Handler(loop, socket.fd()),
+        mux_(mux),
+        protocols_(protocols),
+        tls_(std::move(tls)),
+        client_{.socket = StreamSocket(std::move(socket)),
+                .deadline = Time::now() + kGreetingPatience} {}
+
+  void OnStart() override { WaitFor(EPOLLIN); }
+
+  void OnReady(uint32_t) override {
+    switch (state_) {
+      case State::kNew:
+        return MaybeStartTls();
+      case State::kTls:
+        return QueueTlsStep();
+      case State::kQueued:  // Only a hang-up is reported meanwhile.
+        return Close();
+      case State::kSniffing:
+        return Sniff();
+      case State::kRefused:
+        return Discard();
+    }
+  }
+
+  void OnTick(Time::time_point now) override {
+    if (now > client_.deadline) Close();
+  }
+
+  void OnDrain() override { Close(); }
+
+ private:
+  enum class State { kNew, kTls, kQueued, kSniffing, kRefused };
+
+  void MaybeStartTls() {
+    if (tls_ == nullptr || (protocols_.plain && !client_.socket.StartsWithTls())) return Sniff();
+    ssl_st* const tls = tls_->NewConnection(/*serves_http1=*/protocols_.http1 != nullptr);
+    if (tls == nullptr) return Close();
+    client_.socket.StartTls(tls);
+    QueueTlsStep();
+  }
+
+  // A step can take a millisecond, and after a restart thousands of clients come at once.
+  void QueueTlsStep() {
+    state_ = State::kQueued;
+    WaitFor(0);
+    loop().Enqueue(EventLoop::Queue::kHandshakes, IfOpen([this] { TakeTlsStep(); }));
+  }
+
+  void TakeTlsStep() {
+    const absl::StatusOr<StreamSocket::HandshakeStep> step = client_.socket.Handshake();
+    if (!step.ok()) return Refuse(step.status());
+    state_ = State::kTls;
+    WaitFor(*step == StreamSocket::HandshakeStep::kNeedsOutput ? EPOLLOUT : EPOLLIN);
+    if (*step != StreamSocket::HandshakeStep::kDone) return;
+    client_.common_name = CommonName(client_.socket.tls());
+    Sniff();
+  }
+
+  void Refuse(const absl::Status& why) {
+    if (absl::IsCancelled(why)) return Close();
+    mux_.LogRefusal(std::string(why.message()));
+    // Closing with input unread would reset the connection, and lose the alert that says why.
+    state_ = State::kRefused;
+    client_.socket.EndWriting();
+    WaitFor(EPOLLIN);
+  }
+
+  void Discard() {
+    std::array<char, 4096> room;
+    if (!client_.socket.Read(room)) Close();
+  }
+
+  void Sniff() {
+    state_ = State::kSniffing;
+    std::array<char, 4096> room;
+    const std::optional<size_t> size = client_.socket.Read(room);
+    if (!size) return Close();
+    client_.first_bytes.append(room.data(), *size);
+    const bool is_http2 = client_.first_bytes.starts_with(kHttp2Start);
+    if (!is_http2 && kHttp2Start.starts_with(client_.first_bytes)) return;
+
+    Close();
+    const Protocols::Factory& factory = is_http2 ? protocols_.http2 : protocols_.http1;
+    if (factory == nullptr) return;
+    if (auto connection = factory(loop(), std::move(client_))) loop().Add(std::move(connection));
+  }
+
+  ProtocolMux& mux_;
+  const Protocols& protocols_;
+  const std::shared_ptr<const TlsContext> tls_;
+  NewClient client_;
+  State state_ = State::kNew;
+};
+
+absl::StatusOr<std::unique_ptr<ProtocolMux>> ProtocolMux::Start(RunningClock& clock,
+                                                                const NodeOptions& log_to) {
+  std::unique_ptr<ProtocolMux> mux(new ProtocolMux(clock, log_to));
+  for (int i = 0; i < ServingThreads(); ++i) {
+    SKIFF_ASSIGN(std::shared_ptr<EventLoop> loop, EventLoop::Start());
+    mux->loops_.push_back(std::move(loop));
+  }
+  mux->ticker_.Start([mux = mux.get()] {
+    mux->Tick();
+    return RunningClock::kHeartbeat;
+  });
+  return mux;
+}
+
+ProtocolMux::~ProtocolMux() {
+  ticker_.Stop();
+  const Time::time_point deadline = Time::now() + kStopGrace;
+  for (const auto& loop : loops_) loop->Stop(deadline);
+  for (const auto& loop : loops_) loop->Join();
+}
+
+void ProtocolMux::Serve(Socket socket, const Protocols& protocols,
+                        std::shared_ptr<const TlsContext> tls) {
+  EventLoop& loop = *loops_[connections_++ % loops_.size()];
+  loop.Post(
+      [&loop, handshake = std::make_shared<Handshake>(*this, loop, std::move(socket), protocols,
+                                                      std::move(tls))] { loop.Add(handshake); });
+}
+
+void ProtocolMux::Tick() {
+  // Keep-alives wait while a loop is held up, so leases must wait too.
+  const RunningClock::Expectation turn = clock_.Expect();
+  const bool is_second = ++ticks_ % (std::chrono::seconds(1) / RunningClock::kHeartbeat) == 0;
+  for (const auto& loop : loops_) {
+    loop->Post([&loop, turn, is_second] {
+      if (!is_second) return;
+      loop->ForEachHandler(
+          [now = Time::now()](EventLoop::Handler& handler) { handler.OnTick(now); });
+    });
+  }
+}
+
+void ProtocolMux::LogRefusal(const std::string& reason) {
+  if (refusals_.MayLog()) Log(log_to_, LogLevel::kWarning, "refused a TLS connection: " + reason);
+}
+
+}  // namespace skiff

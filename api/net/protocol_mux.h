@@ -1,0 +1,63 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/node_options.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/net/connection.h"
+#include "api/net/event_loop.h"
+#include "api/socket.h"
+#include "api/tls.h"
+#include "lease/running_clock.h"
+#include "raftless/log.h"
+#include "raftless/ticker.h"
+
+namespace skiff {
+
+// What one listener serves.
+struct Protocols {
+  // May give null, and the client is then hung up on.
+  using Factory = std::function<std::shared_ptr<Connection>(EventLoop&, NewClient)>;
+
+  bool plain = false;  // It accepts connections without TLS.
+  Factory http1{};     // Null if HTTP/1 is not served.
+  Factory http2{};
+};
+
+// Owns the event loops, and spreads new connections over them. It takes each connection through
+// TLS, and learns from its first bytes whether it speaks HTTP/1 or HTTP/2.
+//
+// Destroying it stops the server gracefully: streams are ended, calls under way are waited for, and
+// clients have kStopGrace to read their replies.
+class ProtocolMux {
+ public:
+  // `clock` stops while a loop is too busy to take a keep-alive.
+  static absl::StatusOr<std::unique_ptr<ProtocolMux>> Start(RunningClock& clock,
+                                                            const NodeOptions& log_to);
+  ~ProtocolMux();
+
+  // `protocols` must outlive this. `tls` is null if the listener has none. One thread may call.
+  void Serve(Socket socket, const Protocols& protocols, std::shared_ptr<const TlsContext> tls);
+
+ private:
+  class Handshake;
+
+  ProtocolMux(RunningClock& clock, const NodeOptions& log_to) : clock_(clock), log_to_(log_to) {}
+
+  void Tick();
+  void LogRefusal(const std::string& reason);
+
+  RunningClock& clock_;
+  const NodeOptions& log_to_;
+  std::vector<std::shared_ptr<EventLoop>> loops_;
+  size_t connections_ = 0;
+  int64_t ticks_ = 0;
+  LogLimiter refusals_;
+  Ticker ticker_;
+};
+
+}  // namespace skiff

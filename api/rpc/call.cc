@@ -1,0 +1,74 @@
+#include "api/rpc/call.h"
+
+#include <skiff/error.h>
+
+#include <utility>
+
+#include "api/backend.h"
+#include "api/errors.h"
+
+namespace skiff {
+
+void Call::Start() {
+  metrics_.emplace(*method_.metrics);
+  if (method_.unary) return Read();
+  // Finish() lets the handler go, so whoever runs it holds it meanwhile.
+  const auto handler = handler_ = method_.stream(backend_, *this);
+  handler->OnStart();
+}
+
+void Call::OnMessage(std::string_view message) {
+  if (is_finished_) return;
+  metrics_->OnReceived(message);
+  if (method_.unary) return RunUnary(message);
+  const auto handler = handler_;
+  handler->OnMessage(message);
+}
+
+void Call::OnHalfClose() {
+  if (const auto handler = handler_) return handler->OnHalfClose();
+  Finish(EndedBeforeRequest());
+}
+
+void Call::OnWritten() {
+  if (const auto handler = handler_) handler->OnWritten();
+}
+
+void Call::Drain() {
+  if (handler_ != nullptr) Finish(MakeError(Error::kStopped));
+}
+
+void Call::RunUnary(std::string_view request) {
+  // The method uses the backend until it replies, even if the client has gone by then.
+  executor_->Hold();
+  method_.unary(
+      backend_, caller_, request,
+      [executor = executor_, call = weak_from_this(),
+       &memory = backend_.engine->meter().memory()](absl::StatusOr<std::string> reply) mutable {
+        // Charged here, so that the next scan cannot start before this one's reply counts.
+        ByteBudget::Charge charge = memory.Add(reply.ok() ? std::ssize(*reply) : 0);
+        executor->Post([&executor = *executor, call = std::move(call), reply = std::move(reply),
+                        charge = std::move(charge)]() mutable {
+          executor.Release();
+          const auto alive = call.lock();
+          if (alive == nullptr) return;
+          if (reply.ok()) alive->Write(std::move(*reply));
+          alive->Finish(reply.status());
+        });
+      });
+}
+
+void Call::Write(Outgoing message) {
+  if (is_finished_) return;
+  metrics_->OnSent(message.size_bytes());
+  SendMessage(std::move(message));
+}
+
+void Call::Finish(absl::Status status) {
+  if (std::exchange(is_finished_, true)) return;
+  metrics_->End(status);
+  handler_.reset();
+  SendStatus(status.ok() ? status : ToWire(status));
+}
+
+}  // namespace skiff

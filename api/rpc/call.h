@@ -1,0 +1,70 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "api/method.h"
+#include "api/method_metrics.h"
+#include "api/stream.h"
+
+namespace skiff {
+
+// One call of a method: the part that is the same for gRPC and for the JSON gateway. It runs the
+// method's handler, and counts the call. A subclass carries the messages.
+//
+// It is used only on its executor. Destroying it before it has finished cancels the call.
+class Call : public Stream, public std::enable_shared_from_this<Call> {
+ public:
+  const Caller& caller() const final { return caller_; }
+  std::shared_ptr<Executor> executor() const final { return executor_; }
+  void Write(Outgoing message) final;
+  void Finish(absl::Status status) final;
+
+ protected:
+  Call(Backend& backend, const Method& method, Caller caller, std::shared_ptr<Executor> executor)
+      : backend_(backend),
+        method_(method),
+        caller_(std::move(caller)),
+        executor_(std::move(executor)) {}
+
+  Backend& backend() const { return backend_; }
+  const Method& method() const { return method_; }
+  bool is_finished() const { return is_finished_; }
+
+  void Start();
+  // The answers to Read().
+  void OnMessage(std::string_view message);
+  void OnHalfClose();
+  // The answer to SendMessage().
+  void OnWritten();
+  // The server is stopping. A stream ends with kStopped, and a unary call goes on.
+  void Drain();
+
+  virtual void SendMessage(Outgoing message) = 0;
+  // Called once, with the status in etcd's words. It must follow any message under way.
+  virtual void SendStatus(absl::Status status) = 0;
+
+  // Has `step` called on the executor, unless the call is gone by then.
+  template <typename Step>
+  void Post(Step step) {
+    executor_->Post([call = weak_from_this(), step = std::move(step)] {
+      if (const auto alive = call.lock()) step();
+    });
+  }
+
+ private:
+  void RunUnary(std::string_view request);
+
+  Backend& backend_;
+  const Method& method_;
+  const Caller caller_;
+  const std::shared_ptr<Executor> executor_;
+  std::optional<CallMetrics> metrics_;
+  std::shared_ptr<StreamHandler> handler_;  // Null for a unary method, and once finished.
+  bool is_finished_ = false;
+};
+
+}  // namespace skiff
