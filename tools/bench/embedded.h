@@ -1,38 +1,43 @@
-// The benchmarks that run in this process.
+// Each embedded store lives in a process of its own, so that it can be suspended as a server is.
+//
+// That process takes a directory and a number of keys, loads them, and writes the line "ready". It
+// then reads lines such as "get 0.5" or "put 2", and does that for so many seconds. It answers each
+// with a line of five numbers: the rate, p50 and p99 in milliseconds, the count, and CPU seconds.
 #pragma once
 
-#include <skiff/node.h>
+#include <string>
+#include <string_view>
 
-#include <functional>
-
-#include "measure.h"
+#include "process.h"
+#include "rounds.h"
 
 namespace skiff::bench {
 
-struct EmbeddedFigures {
-  Figure get;
-  Figure put;
+// Our end of that exchange. The process and its directory end with this object.
+class Embedded {
+ public:
+  Embedded(const Settings& settings, Side side);
+  ~Embedded();
+
+  void AwaitLoading();
+  // "get" runs on a thread for each core, and "put" on kInFlight threads.
+  Figure Run(const char* operation, Time::duration length);
+
+  Process& process() { return process_; }
+
+ private:
+  std::string ReadLine() const;
+
+  const std::filesystem::path directory_;
+  Process process_;
+  int socket_ = -1;
 };
 
-// Gets on a thread for each core, and puts on kInFlight threads.
-EmbeddedFigures EmbeddedSkiff(const Settings& settings);
-// The same, by the program etcd-embedded.
-EmbeddedFigures EmbeddedEtcd(const Settings& settings);
+Round EmbeddedGet(Embedded& store);
+Round EmbeddedPut(Embedded& store);
 
-// Puts the keys from `first` to just before `end`, a hundred at a time.
-void Fill(Kv& kv, int64_t first, int64_t end);
-// Runs `step` over and over, on each of `threads` threads.
-Figure Repeat(int threads, Time::duration duration, const std::function<void()>& step);
-void GetAny(Kv& kv, int64_t keys);
-void PutAny(Kv& kv, int64_t keys);
-
-// Prints how costs change as a store grows and ages.
-void ShowGrowth(const Settings& settings);
-
-// Takes etcd's flags, and answers every gRPC call with an empty message until it is killed.
-int ServeNothing(int argc, char** argv);
-Figure CallNothing(const Settings& settings);
-// Puts in one RocksDB table, with a sync for every `batch`.
-Figure BareRocksDb(const Settings& settings, int batch);
+// The other end for Skiff, which is this program run with kEmbedFlag. For etcd it is etcd-embedded.
+inline constexpr std::string_view kEmbedFlag = "--embed";
+int EmbedSkiff(const std::filesystem::path& directory, int64_t keys);
 
 }  // namespace skiff::bench

@@ -1,9 +1,12 @@
+#include "growth.h"
+
 #include <absl/strings/str_format.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "embedded.h"
+#include "node_calls.h"
+#include "process.h"
 
 namespace skiff::bench {
 namespace {
@@ -20,14 +23,14 @@ double DiskMiB(const std::filesystem::path& directory) {
 
 // For a store with the keys below `keys`. One client does each kind of call in turn.
 void Show(const std::string& state, Kv& kv, int64_t keys, const Settings& settings) {
-  const Time::duration duration = settings.duration / 5;
+  const Time::duration duration = settings.round_length;
   Settle(getpid());
   Repeat(1, duration, [&] { GetAny(kv, keys); });  // Warms the cache.
   const Figure get = Repeat(1, duration, [&] { GetAny(kv, keys); });
   // The page runs to the end of the prefix, so that it must pass whatever was deleted.
   const Figure page = Repeat(1, duration, [&] {
     const KeyRange rest =
-        KeyRange::Between(Key("/key/", std::max<int64_t>(keys - 1 - Random(200), 0)), "/key0");
+        KeyRange::Between(Key(std::max<int64_t>(keys - 1 - Random(200), 0)), "/key0");
     Require(!kv.Range({.keys = rest, .limit = 100}).value().kvs.empty(), "a page has keys");
   });
   const Figure put = Repeat(1, duration, [&] { PutAny(kv, keys); });
@@ -48,8 +51,8 @@ void ShowGrowth(const Settings& settings) {
   Fill(*node, 0, 1);
   Show("1 key", *node, 1, settings);
   // One transaction cannot put a key twice, so many threads must share the syncs.
-  while (node->Get(Key("/key/", 0)).value()->version < settings.keys) {
-    Repeat(kInFlight, settings.duration / 20, [&] { PutAny(*node, 1); });
+  while (node->Get(Key(0)).value()->version < settings.keys) {
+    Repeat(kInFlight, settings.round_length / 4, [&] { PutAny(*node, 1); });
   }
   Show(absl::StrFormat("That key, rewritten %d times", settings.keys), *node, 1, settings);
 
@@ -62,9 +65,7 @@ void ShowGrowth(const Settings& settings) {
   const int64_t kept = keys - settings.keys;
   Revision revision;
   for (int64_t first = kept; first < keys; first += 1000) {
-    revision = node->Delete(KeyRange::Between(Key("/key/", first), Key("/key/", first + 1000)))
-                   .value()
-                   .revision;
+    revision = node->Delete(KeyRange::Between(Key(first), Key(first + 1000))).value().revision;
   }
   Require(node->Compact({revision, /*physical=*/true}).ok(), "history can be compacted");
   Show(absl::StrFormat("The last %d deleted and compacted", settings.keys), *node, kept, settings);

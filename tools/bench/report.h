@@ -1,24 +1,20 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "measure.h"
+#include "rounds.h"
 
 namespace skiff::bench {
 
-enum class Side { kSkiff, kEtcd };
-
-// Gathers figures, and meanwhile draws a progress bar if standard error is a terminal.
+// Sums up the rounds of each row.
 class Report {
  public:
-  explicit Report(int steps) : steps_(steps) {}
-
-  void Begin(const std::string& step);
-  void Add(const std::string& row, Side side, const Figure& figure);
-  bool empty() const { return rows_.empty(); }
+  // A line on standard error, with the time since the start.
+  void Log(const std::string& text) const;
+  // Takes Skiff's rounds, and then etcd's if it ran. Logs the row at once.
+  void Add(const std::string& row, std::vector<Series> sides);
 
   // A Markdown table, on standard output.
   void Print() const;
@@ -27,15 +23,11 @@ class Report {
 
  private:
   struct Row {
-    // How many times better Skiff did.
-    std::optional<double> Ratio() const;
-
     std::string name;
-    std::optional<Figure> sides[2]{};
+    std::vector<Series> sides;
   };
 
-  const int steps_;
-  int step_ = 0;
+  const Time::time_point start_ = Time::now();
   std::vector<Row> rows_;
 };
 

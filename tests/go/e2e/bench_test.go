@@ -3,6 +3,8 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"skiff/tests/harness"
@@ -12,13 +14,31 @@ import (
 func TestTheBenchmarkRunsAndCleansUp(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	small := []string{"--keys=2000", "--seconds=0.05", "--dir=" + dir}
-	table := harness.Run(t, "skiff-bench", append(small, "--chart="+filepath.Join(dir, "chart.svg"))...).Succeed()
-	contains(t, table, "| Put |", "| Lease grant |", "| Embedded put |", "| Limit: gRPC doing nothing,")
-	contains(t, harness.Run(t, "skiff-bench", append(small, "--growth")...).Succeed(), "| 20000 keys |")
-	harness.Run(t, "skiff-bench", append(small, "--only=nothing")...).Fail("--only")
-	harness.Run(t, "skiff-bench", "--dir="+dir+"/absent").Fail("--dir")
-	harness.Run(t, "skiff-bench", "--growth=false").Fail("--growth=false")
+	bench := func(flags ...string) *harness.Process {
+		small := []string{"--keys=2000", "--rounds=2", "--seconds=0.05", "--dir=" + dir}
+		return harness.Run(t, "skiff-bench", append(small, flags...)...)
+	}
+
+	// A few rows at a time, so that no run outlasts the harness's patience on a busy machine.
+	rows := strings.Split(strings.TrimSpace(bench("--list").Succeed()), "\n")
+	for some := range slices.Chunk(rows, 8) {
+		flags := []string{"--chart=" + filepath.Join(dir, "chart.svg")}
+		for _, row := range some {
+			flags = append(flags, "--only="+row)
+		}
+		table := bench(flags...).Succeed()
+		equal(t, "the lines of the table", strings.Count(table, "\n"), 2+len(some))
+		for _, row := range some {
+			contains(t, table, "| "+row+" |")
+		}
+	}
+	contains(t, bench("--only=get*", "--sides=skiff").Succeed(), "| Get |", "| Get, TLS |")
+	contains(t, bench("--growth").Succeed(), "| 20000 keys |")
+
+	bench("--only=nothing").Fail("--only")
+	bench("--rounds=0").Fail("--rounds")
+	bench("--dir=" + dir + "/absent").Fail("--dir")
+	bench("--growth=false").Fail("--growth=false")
 	left, err := os.ReadDir(dir)
 	check(t, err)
 	equal(t, "the files left", len(left), 1)

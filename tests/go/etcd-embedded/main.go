@@ -1,6 +1,6 @@
 // Etcd-embedded is skiff-bench's peer for the embedded rows: etcd inside a Go program, called through
-// its in-process client. It takes a directory, a number of keys and a duration, and writes the rate,
-// p50, p99 and processor time of gets and then of puts to the file "results" in that directory.
+// its in-process client. It loads a number of keys, and then runs the rounds that standard input asks
+// for. tools/bench/embedded.h describes the exchange.
 package main
 
 import (
@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"net/url"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -38,13 +37,15 @@ func processorTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-func repeat(callers int, duration time.Duration, step func()) string {
+// repeat runs one round, and prints its figures.
+func repeat(callers int, duration time.Duration, step func()) {
 	start, before := time.Now(), processorTime()
 	each := make([][]time.Duration, callers)
 	var running sync.WaitGroup
 	for i := range callers {
 		running.Go(func() {
-			for began := time.Now(); began.Sub(start) < duration; began = time.Now() {
+			for more := true; more; more = time.Since(start) < duration {
+				began := time.Now()
 				step()
 				each[i] = append(each[i], time.Since(began))
 			}
@@ -53,16 +54,15 @@ func repeat(callers int, duration time.Duration, step func()) string {
 	running.Wait()
 	elapsed, spent := time.Since(start), processorTime()-before
 	all := slices.Sorted(slices.Values(slices.Concat(each...)))
-	count := float64(len(all))
-	return fmt.Sprintln(count/elapsed.Seconds(), all[len(all)/2].Seconds()*1e3, all[len(all)*99/100].Seconds()*1e3, spent.Seconds()*1e6/count)
+	percentileMs := func(percent int) float64 { return all[len(all)*percent/100].Seconds() * 1e3 }
+	fmt.Println(float64(len(all))/elapsed.Seconds(), percentileMs(50), percentileMs(99), len(all), spent.Seconds())
 }
 
 func main() {
-	if len(os.Args) != 5 {
-		log.Fatal("usage: etcd-embedded DIRECTORY KEYS GET-DURATION PUT-DURATION")
+	if len(os.Args) != 3 {
+		log.Fatal("usage: etcd-embedded DIRECTORY KEYS")
 	}
 	keys := must(strconv.Atoi(os.Args[2]))
-	getting, putting := must(time.ParseDuration(os.Args[3])), must(time.ParseDuration(os.Args[4]))
 	config := embed.NewConfig()
 	config.Dir, config.LogLevel, config.QuotaBackendBytes = os.Args[1], "fatal", 8<<30
 	config.ListenClientUrls = nil
@@ -85,16 +85,23 @@ func main() {
 		must(client.Txn(ctx).Then(puts...).Commit())
 	}
 
-	// Lets the background work of loading end.
-	for before := time.Duration(0); processorTime()-before > 20*time.Millisecond; time.Sleep(200 * time.Millisecond) {
-		before = processorTime()
-	}
+	fmt.Println("ready")
 
-	results := repeat(runtime.NumCPU(), getting, func() {
-		if len(must(client.Get(ctx, key(rand.IntN(keys)))).Kvs[0].Value) != valueBytes {
-			log.Fatal("a get gave the wrong value")
+	for {
+		var operation string
+		var seconds float64
+		if _, err := fmt.Scan(&operation, &seconds); err != nil {
+			return
 		}
-	})
-	results += repeat(256, putting, func() { must(client.Put(ctx, key(rand.IntN(keys)), value())) })
-	must(0, os.WriteFile(filepath.Join(os.Args[1], "results"), []byte(results), 0o600))
+		duration := time.Duration(seconds * float64(time.Second))
+		if operation == "put" {
+			repeat(256, duration, func() { must(client.Put(ctx, key(rand.IntN(keys)), value())) })
+			continue
+		}
+		repeat(runtime.NumCPU(), duration, func() {
+			if len(must(client.Get(ctx, key(rand.IntN(keys)))).Kvs[0].Value) != valueBytes {
+				log.Fatal("a get gave the wrong value")
+			}
+		})
+	}
 }

@@ -1,13 +1,9 @@
-#include "h2_client.h"
+#include "client/h2_client.h"
 
 #include <arpa/inet.h>
-#include <netinet/tcp.h>
 #include <nghttp2/nghttp2.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <cstring>
 #include <list>
 #include <optional>
@@ -66,7 +62,7 @@ struct H2Client::Call {
 
 class H2Client::Connection {
  public:
-  explicit Connection(int fd) : fd_(fd) {
+  explicit Connection(std::unique_ptr<Socket> socket) : socket_(std::move(socket)) {
     nghttp2_session_callbacks* callbacks = nullptr;
     nghttp2_session_callbacks_new(&callbacks);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, OnHeader);
@@ -79,16 +75,13 @@ class H2Client::Connection {
     nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, kWindowBytes);
   }
 
-  ~Connection() {
-    nghttp2_session_del(session_);
-    close(fd_);
-  }
+  ~Connection() { nghttp2_session_del(session_); }
 
   Call& Start(std::string_view method, Receiver receiver, bool is_unary) {
     Call& call = calls_.emplace_front(Call{session_, std::move(receiver), is_unary});
     call.place = calls_.begin();
     const nghttp2_nv headers[] = {Header(":method", "POST"),
-                                  Header(":scheme", "http"),
+                                  Header(":scheme", socket_->is_tls() ? "https" : "http"),
                                   Header(":path", method),
                                   Header(":authority", "localhost"),
                                   Header("content-type", "application/grpc"),
@@ -104,20 +97,15 @@ class H2Client::Connection {
     const uint8_t* frame = nullptr;
     for (ssize_t size = 0; (size = nghttp2_session_mem_send(session_, &frame)) > 0;)
       unsent_ += Text(frame, size);
-    if (!unsent_.empty()) {
-      unsent_.erase(0,
-                    std::max<ssize_t>(
-                        send(fd_, unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL), 0));
-    }
-    return {fd_, static_cast<short>(unsent_.empty() ? POLLIN : POLLIN | POLLOUT)};
+    if (!unsent_.empty()) unsent_.erase(0, socket_->Send(unsent_));
+    return {socket_->fd(), static_cast<short>(unsent_.empty() ? POLLIN : POLLIN | POLLOUT)};
   }
 
   void Receive() {
-    static uint8_t bytes[256 << 10];
-    const ssize_t size = recv(fd_, bytes, sizeof bytes, MSG_DONTWAIT);
-    if (size < 0 && errno == EAGAIN) return;
-    Require(size > 0 && nghttp2_session_mem_recv(session_, bytes, size) == size,
-            "the connection lasts");
+    const std::string_view bytes = socket_->Receive();
+    const auto* const data = reinterpret_cast<const uint8_t*>(bytes.data());
+    Require(nghttp2_session_mem_recv(session_, data, bytes.size()) == std::ssize(bytes),
+            "the server speaks HTTP/2");
     if (!failure_.empty()) throw std::runtime_error("a call failed:" + failure_);
   }
 
@@ -164,7 +152,7 @@ class H2Client::Connection {
     return 0;
   }
 
-  const int fd_;
+  const std::unique_ptr<Socket> socket_;
   nghttp2_session* session_ = nullptr;
   std::list<Call> calls_;
   std::string unsent_;
@@ -174,15 +162,13 @@ class H2Client::Connection {
 H2Client::H2Client() = default;
 H2Client::~H2Client() = default;
 
-std::unique_ptr<H2Client> H2Client::Connect(int port, int connections) {
+std::unique_ptr<H2Client> H2Client::Connect(int port, SSL_CTX* tls, int connections) {
   std::unique_ptr<H2Client> client(new H2Client);
-  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-  for (const int on = 1; connections > 0; --connections) {
-    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    client->connections_.push_back(std::make_unique<Connection>(fd));
-    if (connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-      return nullptr;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  while (connections-- > 0) {
+    std::unique_ptr<Socket> socket = Socket::Connect(port, tls);
+    if (socket == nullptr) return nullptr;
+    // A server does not wait long for a new connection's first bytes.
+    client->connections_.emplace_back(std::make_unique<Connection>(std::move(socket)))->Flush();
   }
   return client;
 }

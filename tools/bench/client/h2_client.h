@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "client/socket.h"
+
 namespace skiff::bench {
 
 // Just enough of gRPC, on nghttp2 and on the calling thread. gRPC's own client costs as much as the
@@ -15,8 +17,8 @@ class H2Client {
   using Receiver = std::function<void(std::string_view message)>;
   struct Call;
 
-  // Connects to a loopback port. Null if nothing listens there.
-  static std::unique_ptr<H2Client> Connect(int port, int connections);
+  // Connects to a loopback port, by TLS unless `tls` is null. Null if nothing listens there.
+  static std::unique_ptr<H2Client> Connect(int port, SSL_CTX* tls, int connections);
   ~H2Client();
 
   // Calls go to the connections in turn. `method` must outlive the call.
