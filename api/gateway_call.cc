@@ -112,8 +112,12 @@ class GatewayCall final : public Call, public HttpHandler {
   void OnDrain() override { Drain(); }
 
  private:
+  // A body can hold a million requests, so all but the first wait their turn.
   void Read() override {
-    Post([this] { Deliver(); });
+    if (!std::exchange(has_read_, true)) return Post([this] { Deliver(); });
+    executor()->Defer([this, call = weak_from_this()] {
+      if (const auto alive = call.lock()) Deliver();
+    });
   }
 
   void SendMessage(Outgoing outgoing) override {
@@ -199,6 +203,7 @@ class GatewayCall final : public Call, public HttpHandler {
   std::optional<std::string> only_request_;
   std::string only_reply_;
   ByteBudget::Charge encoding_;  // For a reply that the exchange has yet to be given.
+  bool has_read_ = false;
   bool writing_ = false;
   bool chunking_ = false;
   std::optional<absl::Status> status_;  // Set once the call has finished.

@@ -56,10 +56,11 @@ void GrpcCall::OnEndOfRequest() {
 }
 
 bool GrpcCall::UpdateBuffered() {
-  if (is_finished()) return stream_.Buffer(0);
-  // An ordinary token is part of a call's ordinary cost.
+  // An ordinary token is part of a call's ordinary cost. A large one counts until the stream
+  // closes.
   const int64_t token_bytes = TokenBytes(caller());
-  return stream_.Buffer(reader_.buffered_bytes() + (has_read_ ? 0 : kUnstartedCallBytes) +
+  return stream_.Buffer(reader_.buffered_bytes() +
+                        (has_read_ || is_finished() ? 0 : kUnstartedCallBytes) +
                         (token_bytes > kUnstartedCallBytes ? token_bytes : 0));
 }
 

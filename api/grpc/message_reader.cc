@@ -54,13 +54,20 @@ std::string MessageReader::Prefix(int64_t message_bytes) {
 }
 
 void MessageReader::Append(std::string_view bytes) {
-  buffer_.erase(0, std::exchange(taken_, 0));
+  if (taken_ > 0) DropTaken();
   buffer_ += bytes;
 }
 
 void MessageReader::Clear() {
   std::string().swap(buffer_);
   taken_ = 0;
+}
+
+std::string MessageReader::DropTaken() {
+  std::string old(unread());
+  old.swap(buffer_);
+  old.resize(std::exchange(taken_, 0));
+  return old;
 }
 
 int64_t MessageReader::next_length() const {
@@ -87,11 +94,11 @@ absl::StatusOr<std::string> MessageReader::Take() {
   const size_t start = taken_ + kPrefixBytes;
   taken_ = start + next_length();
   std::string message;
-  if (taken_ < buffer_.size()) {
+  if (taken_ < unread().size()) {
     message = buffer_.substr(start, taken_ - start);
   } else {
-    message = std::move(buffer_.erase(0, start));
-    Clear();
+    message = DropTaken();
+    message.erase(0, start);
   }
   if (is_compressed) return Inflate(message, max_message_bytes_);
   return message;

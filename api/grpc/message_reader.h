@@ -37,6 +37,9 @@ class MessageReader {
  private:
   std::string_view unread() const { return std::string_view(buffer_).substr(taken_); }
   int64_t next_length() const;
+  // Moves the unread bytes to a buffer of their own size, so that a few of them cannot keep a large
+  // one alive. Returns the bytes that came before them.
+  std::string DropTaken();
 
   const int64_t max_message_bytes_;
   const bool may_be_compressed_;

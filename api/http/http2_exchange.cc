@@ -73,7 +73,8 @@ class Http2Exchange final : public Http2Handler, private HttpExchange {
   }
 
   void Refuse(int status, const std::string& problem) {
-    std::string().swap(request_.body);
+    // The client may never take the refusal, so the request must go as it stops being counted.
+    std::exchange(request_, {.method = request_.method == "HEAD" ? "HEAD" : ""});
     stream_.Buffer(0);
     RespondWithText(*this, status, problem + "\n");
   }

@@ -27,6 +27,10 @@ constexpr int64_t kMaxNegligibleTotalBytes = 1 << 20;
 constexpr size_t kMaxScheduled = 1024;
 constexpr size_t kMaxQueuedFrames = 4096;
 
+// nghttp2 visits every stream for a GOAWAY, and for a setting that changes the windows. A client
+// that causes more visits than this between two ticks is hung up on.
+constexpr size_t kMaxStreamVisits = 4'000'000;
+
 // A short reply may have to wait behind this much.
 constexpr size_t kProducedBytes = 64 << 10;
 constexpr std::chrono::microseconds kTimeSlice{250};
@@ -82,6 +86,13 @@ struct Http2Connection::Callbacks {
            (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
   }
 
+  static size_t PassesOverStreams(const nghttp2_frame* frame) {
+    if (frame->hd.type != NGHTTP2_SETTINGS) return frame->hd.type == NGHTTP2_GOAWAY ? 1 : 0;
+    return std::ranges::count(std::span(frame->settings.iv, frame->settings.niv),
+                              NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
+                              &nghttp2_settings_entry::settings_id);
+  }
+
   static int OnHeader(nghttp2_session*, const nghttp2_frame* frame, nghttp2_rcbuf* name,
                       nghttp2_rcbuf* value, uint8_t, void* connection) {
     if (IsRequest(frame)) Of(connection).OnHeader(name, value);
@@ -100,6 +111,9 @@ struct Http2Connection::Callbacks {
 
   static int OnFrameReceived(nghttp2_session*, const nghttp2_frame* frame, void* connection) {
     Http2Connection& self = Of(connection);
+    // Its table of streams never shrinks, and nor does ours.
+    self.stream_visits_ += PassesOverStreams(frame) * self.streams_.capacity();
+    if (self.stream_visits_ > kMaxStreamVisits) return NGHTTP2_ERR_CALLBACK_FAILURE;
     if (IsRequest(frame)) self.OnRequest(frame->hd.stream_id);
     if (EndsStream(frame)) {
       const Http2Stream* stream = self.Find(frame->hd.stream_id);
@@ -167,9 +181,11 @@ Http2Connection::Http2Connection(EventLoop& loop, NewClient client, const Http2O
       router_(std::move(router)),
       session_(Callbacks::NewSession(this)),
       quiet_since_(Time::now()) {
-  const std::array<nghttp2_settings_entry, 2> settings{{
+  const std::array<nghttp2_settings_entry, 3> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(options.max_streams)},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, Http2Request::kMaxHeaderBytes},
+      // Or a client could chain its streams, and have nghttp2 walk the chain for every frame.
+      {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
   }};
   nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
   nghttp2_session_set_local_window_size(session(), NGHTTP2_FLAG_NONE, 0, kConnectionWindowBytes);
@@ -225,8 +241,9 @@ void Http2Connection::UpdateLimits() {
 void Http2Connection::OnHeader(nghttp2_rcbuf* name, nghttp2_rcbuf* value) {
   const Http2Header header{View(name), View(value)};
   header_bytes_ += header.name.size() + header.value.size() + 32;
-  // The type tells in which protocol's words to refuse.
-  const bool is_needed = header.name == "content-type" && !Http2Request{headers_}.Find(header.name);
+  // One type is kept past the limit, since it tells in which protocol's words to refuse.
+  const bool is_needed =
+      header.name == "content-type" && (headers_.empty() || headers_.back().name != header.name);
   if (header_bytes_ > Http2Request::kMaxHeaderBytes && !is_needed) return;
   headers_.push_back(header);
   for (nghttp2_rcbuf* buffer : {name, value}) {
@@ -240,6 +257,10 @@ void Http2Connection::OnRequest(int32_t id) {
   if (request.Find("connection")) {  // HTTP/2 forbids it.
     nghttp2_submit_rst_stream(session(), NGHTTP2_FLAG_NONE, id, NGHTTP2_PROTOCOL_ERROR);
   } else {
+    // Streams share the connection equally. By default the oldest would always go first.
+    constexpr nghttp2_extpri kEqualShare{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
+    nghttp2_session_change_extpri_stream_priority(session(), id, &kEqualShare,
+                                                  /*ignore_client_signal=*/1);
     Http2Stream& stream = *(streams_[id] = std::make_unique<Http2Stream>(*this, id));
     stream.handler_ = router_(stream, request);
   }
@@ -308,6 +329,7 @@ void Http2Connection::RunScheduled() {
 
 void Http2Connection::OnTick(Time::time_point now) {
   if (!has_opened_ && now > opening_deadline()) return Close();
+  stream_visits_ = 0;
   PingIfQuiet(now);
   if (memory_.is_half_used()) ShedSlowStreams(now);
 }

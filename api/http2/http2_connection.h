@@ -105,7 +105,8 @@ class Http2Connection final : public Connection {
   std::deque<int32_t> unfinished_;  // They have sent a frame, and have more.
   bool will_run_ = false;
 
-  bool has_opened_ = false;  // The client's settings have come.
+  size_t stream_visits_ = 0;  // Since the last tick.
+  bool has_opened_ = false;   // The client's settings have come.
   bool heard_since_tick_ = false;
   bool is_pinging_ = false;
   EventLoop::Time::time_point quiet_since_;  // Or, while pinging, when the ping was sent.

@@ -23,7 +23,7 @@ Connection::Connection(EventLoop& loop, NewClient client)
 void Connection::OnStart() {
   OnInput(std::exchange(client_.first_bytes, {}));
   UpdateEvents();
-  if (client_.socket.has_buffered_input()) ReadOnce();
+  MaybeReadSoon();
 }
 
 void Connection::OnReady(uint32_t events) {
@@ -32,7 +32,7 @@ void Connection::OnReady(uint32_t events) {
     FlushSoon();
   }
   if ((events & EPOLLIN) != 0) {
-    ReadOnce();
+    if (!will_read_) ReadOnce();
   } else if ((events & (EPOLLERR | EPOLLHUP)) != 0) {
     Close();
   }
@@ -52,16 +52,22 @@ void Connection::ReadOnce() {
   } else if (*size > 0) {
     OnInput({room.data(), *size});
   }
-  if (client_.socket.has_buffered_input()) loop().AtEndOfTurn(IfOpen([this] { ReadOnce(); }));
+  MaybeReadSoon();
+}
+
+void Connection::MaybeReadSoon() {
+  if (is_paused_ || !client_.socket.has_buffered_input() || std::exchange(will_read_, true)) return;
+  loop().AtEndOfTurn(IfOpen([this] {
+    will_read_ = false;
+    ReadOnce();
+  }));
 }
 
 void Connection::PauseInput(bool paused) {
   if (linger_ != nullptr) paused = false;
   if (std::exchange(is_paused_, paused) == paused) return;
   UpdateEvents();
-  if (!paused && client_.socket.has_buffered_input()) {
-    loop().AtEndOfTurn(IfOpen([this] { ReadOnce(); }));
-  }
+  MaybeReadSoon();
 }
 
 void Connection::FlushSoon() {
@@ -110,7 +116,8 @@ void Connection::Linger(int checks_left) {
   linger_ = std::make_unique<EventLoop::Timer>(
       loop(), EventLoop::Time::now() + kLingerCheckInterval, [this, checks_left] {
         const bool is_busy = heard_while_lingering_ || client_.socket.has_unacknowledged_output();
-        is_busy&& checks_left > 1 ? Linger(checks_left - 1) : Close();
+        if (!is_busy || checks_left == 1) return Close();
+        Linger(checks_left - 1);
       });
 }
 

@@ -50,6 +50,8 @@ class Connection : public EventLoop::Handler {
 
  private:
   void ReadOnce();
+  // Arranges one more read if TLS holds input, which epoll cannot see.
+  void MaybeReadSoon();
   void UpdateEvents();
   void Linger(int checks_left);
 
@@ -59,6 +61,7 @@ class Connection : public EventLoop::Handler {
   bool is_blocked_ = false;
   bool is_paused_ = false;
   bool input_has_ended_ = false;
+  bool will_read_ = false;
   bool will_flush_ = false;
   bool heard_while_lingering_ = false;
   std::unique_ptr<EventLoop::Timer> linger_;  // Set once it is closing.
