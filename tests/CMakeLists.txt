@@ -6,9 +6,9 @@ add_compile_options(-O0)
 
 add_subdirectory(support)
 
-# One program per folder, from every source in it.
+# One program per folder, from every source in it and below it.
 function(skiff_test folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   if(sources)
     add_executable(${folder}_test ${sources})
     target_link_libraries(${folder}_test PRIVATE skiff_test_support GTest::gmock_main ${ARGN})
@@ -21,6 +21,8 @@ skiff_test(store skiff_store RocksDB::rocksdb-shared)
 skiff_test(lease skiff_raftless)
 skiff_test(raftless skiff_raftless RocksDB::rocksdb-shared)
 if(SKIFF_BUILD_SERVER)
+  find_package(ZLIB REQUIRED)
+  skiff_test(api skiff_server PkgConfig::skiff_nghttp2 ZLIB::ZLIB OpenSSL::SSL)
   skiff_test(interface skiff::client skiff::server)
   add_subdirectory(programs)
 endif()

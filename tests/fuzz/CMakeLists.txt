@@ -1,5 +1,6 @@
-add_library(fuzz_targets STATIC request_targets.cc storage_targets.cc text_targets.cc)
-target_link_libraries(fuzz_targets PUBLIC skiff_daemon skiff_test_support)
+add_library(fuzz_targets STATIC
+  request_targets.cc storage_targets.cc text_targets.cc transport_targets.cc)
+target_link_libraries(fuzz_targets PUBLIC skiff_daemon skiff_test_support PRIVATE ZLIB::ZLIB)
 
 add_executable(fuzz_test mutation_test.cc)
 target_link_libraries(fuzz_test PRIVATE fuzz_targets GTest::gmock_main)

@@ -17,10 +17,12 @@ struct Target {
 std::vector<Target> StorageTargets();
 std::vector<Target> TextTargets();
 std::vector<Target> RequestTargets();
+std::vector<Target> TransportTargets();
 
 inline std::vector<Target> AllTargets() {
   std::vector<Target> all;
-  for (const std::vector<Target>& some : {StorageTargets(), TextTargets(), RequestTargets()}) {
+  for (const std::vector<Target>& some :
+       {StorageTargets(), TextTargets(), RequestTargets(), TransportTargets()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

@@ -1,0 +1,60 @@
+#include "api/gateway_call.h"
+
+#include <gtest/gtest.h>
+
+#include "api/services.h"
+#include "support/test_backend.h"
+#include "support/test_loop.h"
+
+namespace skiff {
+namespace {
+
+struct Reader final : StreamHandler {
+  Reader(Stream& stream, int& messages) : StreamHandler(stream), messages(messages) {}
+
+  void OnMessage(std::string_view) override {
+    ++messages;
+    stream().Read();
+  }
+
+  int& messages;
+};
+
+struct Exchange final : HttpExchange {
+  explicit Exchange(EventLoop& loop) : loop(loop) {}
+
+  const HttpRequest& request() const override { return sent; }
+  std::shared_ptr<Executor> executor() const override { return loop.shared_from_this(); }
+  void Respond(int, HttpHeaders, std::string) override {}
+  void StartChunks(int, HttpHeaders) override {}
+  void WriteChunk(std::string, absl::AnyInvocable<void()>) override {}
+  void EndChunks() override { ended.set_value(); }
+
+  EventLoop& loop;
+  HttpRequest sent;
+  std::promise<void> ended;
+};
+
+TEST(GatewayCallTest, ABodyOfManyRequestsLetsOtherWorkIn) {
+  int messages = 0;
+  TestBackend node(WatchService());
+  node.methods[0].stream = [&](Backend&, Stream& stream) {
+    return std::make_shared<Reader>(stream, messages);
+  };
+  TestLoop loop;
+  Exchange exchange(*loop);
+  exchange.sent.body = "{}{}{}{}{}";
+  std::shared_ptr<HttpHandler> call;
+  int messages_before_other_work = 0;
+  loop.Run([&] {
+    call = StartGatewayCall(node.backend, node.methods[0], exchange, nullptr);
+    loop->Defer([&] { messages_before_other_work = messages; });
+  });
+  exchange.ended.get_future().wait();
+  loop.Run([&] { call.reset(); });
+  EXPECT_EQ(messages_before_other_work, 1);
+  EXPECT_EQ(messages, 5);
+}
+
+}  // namespace
+}  // namespace skiff

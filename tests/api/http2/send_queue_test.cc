@@ -1,0 +1,48 @@
+#include "api/http2/send_queue.h"
+
+#include <gtest/gtest.h>
+
+namespace skiff {
+namespace {
+
+std::string Pop(SendQueue& queue, size_t size) {
+  std::string room(size, '\0');
+  room.resize(queue.Pop(room));
+  return room;
+}
+
+TEST(SendQueueTest, GivesTheSameBytesToRoomsOfAnySize) {
+  ByteBudget memory(100);
+  for (size_t room = 1; room < 20; ++room) {
+    const auto lender = std::make_shared<std::string>("LOAN");
+    Outgoing message("own");
+    message.Borrow(*lender, lender);
+    message.Borrow(*lender, lender);
+    SendQueue queue;
+    queue.Push("<", std::move(message), memory);
+    queue.Push("", {}, memory);
+    queue.Push(">", std::string("end"), memory);
+    EXPECT_EQ(queue.size_bytes(), 16);
+
+    std::string all;
+    while (!queue.empty()) all += Pop(queue, room);
+    EXPECT_EQ(all, "<ownLOANLOAN>end");
+    EXPECT_EQ(lender.use_count(), 1);
+  }
+}
+
+TEST(SendQueueTest, AMessageIsChargedUntilItsLastByteIsTaken) {
+  ByteBudget memory(100);
+  SendQueue queue;
+  queue.Push("", std::string(10, 'a'), memory);
+  queue.Push("", std::string(20, 'b'), memory);
+  Pop(queue, 9);
+  EXPECT_EQ(memory.used_bytes(), 30);
+  Pop(queue, 1);
+  EXPECT_EQ(memory.used_bytes(), 20);
+  queue = {};
+  EXPECT_EQ(memory.used_bytes(), 0);
+}
+
+}  // namespace
+}  // namespace skiff
