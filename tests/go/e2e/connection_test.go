@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -101,14 +100,6 @@ func nextLine(t *testing.T, lines *bufio.Reader) string {
 	line, err := lines.ReadString('\n')
 	check(t, err)
 	return line
-}
-
-// socketPath is short, as a socket's must be. Go's client expects its last part in the server's certificate.
-func socketPath(t *testing.T) string {
-	directory, err := os.MkdirTemp("", "skiff")
-	check(t, err)
-	t.Cleanup(func() { os.RemoveAll(directory) })
-	return filepath.Join(directory, "localhost")
 }
 
 func startFails(t *testing.T, url string, flags []string, causes ...string) {

@@ -17,8 +17,6 @@ import (
 	"skiff/tests/harness"
 )
 
-func secureURL(t *testing.T) string { return strings.Replace(harness.FreeURL(t), "http", "https", 1) }
-
 // dialTLS shakes hands at the first read or write.
 func dialTLS(t *testing.T, url string, config *tls.Config, protocols ...string) *rawClient {
 	t.Helper()
@@ -75,7 +73,7 @@ func TestTLSServesBothProtocols(t *testing.T) {
 		equal(t, "the line has the value", strings.Count(nextLine(t, lines), "YWJj"), 400<<10)
 
 		// As offered by etcdctl, python-etcd3, curl and etcd3gw.
-		for offer, want := range map[string]string{"h2": "h2", "grpc-exp h2": "h2", "h2 http/1.1": "http/1.1", "http/1.1": "http/1.1", "": ""} {
+		for offer, want := range map[string]string{"h2": "h2", "grpc-exp h2": "h2", "h2 http/1.1": "h2", "http/1.1": "http/1.1", "": ""} {
 			connection := dialTLS(t, url, server.TLS, strings.Fields(offer)...).Conn.(*tls.Conn)
 			check(t, connection.Handshake())
 			equal(t, "the choice from "+offer, connection.ConnectionState().NegotiatedProtocol, want)

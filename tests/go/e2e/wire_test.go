@@ -2,33 +2,14 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"skiff/tests/harness"
 )
-
-// subject is the server for the tests that hold of etcd too. SKIFF_TEST_ETCD=1 runs them on etcd,
-// which checks the tests themselves.
-func subject() harness.Program {
-	if os.Getenv("SKIFF_TEST_ETCD") != "" {
-		return harness.Etcd
-	}
-	return harness.Skiffd
-}
-
-// betterThanEtcd marks a test of a promise that etcd does not make.
-func betterThanEtcd(t *testing.T) {
-	if subject() == harness.Etcd {
-		t.Skip("etcd does not promise this")
-	}
-}
 
 // The bare stubs show what is on the wire, and never retry.
 func rawKV(client *clientv3.Client) pb.KVClient { return pb.NewKVClient(client.ActiveConnection()) }
@@ -37,13 +18,6 @@ func rawLeases(client *clientv3.Client) pb.LeaseClient {
 }
 
 func leaseGrant(id, ttl int64) *pb.LeaseGrantRequest { return &pb.LeaseGrantRequest{ID: id, TTL: ttl} }
-
-func failsWith(t testing.TB, err error, code codes.Code, message string) {
-	t.Helper()
-	if s := status.Convert(err); s.Code() != code || s.Message() != message {
-		t.Errorf("got %v, want %v: %s", err, code, message)
-	}
-}
 
 // watchStream is a bare watch stream, with gRPC's default limit of 4 MiB on a message.
 type watchStream struct {

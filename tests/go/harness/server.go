@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,6 +21,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 )
 
 // Program is a server that takes etcd's flags.
@@ -55,7 +59,7 @@ func Start(t testing.TB, program Program, flags ...string) *Server {
 // StartTLS is Start on an https URL. The flags must name a certificate.
 func StartTLS(t testing.TB, program Program, client *tls.Config, flags ...string) *Server {
 	t.Helper()
-	s := StartAt(t, program, strings.Replace(FreeURL(t), "http", "https", 1), flags...)
+	s := StartAt(t, program, SecureURL(t), flags...)
 	s.TLS = client
 	return s
 }
@@ -124,6 +128,53 @@ func (s *Server) Client() *clientv3.Client {
 	return client
 }
 
+// Dial gives a bare connection of its own, on which nothing is retried.
+func (s *Server) Dial(options ...grpc.DialOption) *grpc.ClientConn {
+	s.t.Helper()
+	security := insecure.NewCredentials()
+	if s.TLS != nil {
+		security = credentials.NewTLS(s.TLS)
+	}
+	connection, err := grpc.NewClient(s.Address(), append(options,
+		grpc.WithTransportCredentials(security),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))...)
+	Check(s.t, err)
+	s.t.Cleanup(func() { connection.Close() })
+	return connection
+}
+
+// Address is the URL without its scheme.
+func (s *Server) Address() string {
+	_, address, _ := strings.Cut(s.URL, "://")
+	return address
+}
+
+// Metric sums the samples of one of the server's metrics.
+func (s *Server) Metric(name string) (sum float64) {
+	s.t.Helper()
+	found := false
+	for line := range strings.Lines(Fetch(s.t, "GET", s.URL+"/metrics", "").Body) {
+		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
+			Check(s.t, err)
+			sum, found = sum+value, true
+		}
+	}
+	if !found {
+		s.t.Fatalf("there is no metric %s", name)
+	}
+	return sum
+}
+
+// AwaitRest returns once skiffd holds nothing for any client.
+func (s *Server) AwaitRest() {
+	s.t.Helper()
+	Eventually(s.t, "permits and memory to come back", func() bool {
+		return s.Metric("skiff_admission_active")+s.Metric("skiff_admission_queued")+
+			s.Metric("skiff_admission_memory_bytes")+s.Metric("etcd_debugging_mvcc_watch_stream_total") == 0
+	})
+}
+
 // Etcdctl starts the etcdctl on the PATH against this server.
 func (s *Server) Etcdctl(args ...string) *Process {
 	s.t.Helper()
@@ -175,4 +226,15 @@ func FreeURL(t testing.TB) string {
 	}
 	t.Fatal("found no free port")
 	return ""
+}
+
+// SecureURL is FreeURL for https.
+func SecureURL(t testing.TB) string { return strings.Replace(FreeURL(t), "http", "https", 1) }
+
+// SocketPath is short, as a socket's must be. Go's client expects its last part in the server's certificate.
+func SocketPath(t testing.TB) string {
+	directory, err := os.MkdirTemp("", "skiff")
+	Check(t, err)
+	t.Cleanup(func() { os.RemoveAll(directory) })
+	return filepath.Join(directory, "localhost")
 }

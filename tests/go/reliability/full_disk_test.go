@@ -127,11 +127,11 @@ func (v *volume) freeMiB() uint64 {
 func fillByPuts(v *volume, pieces int) {
 	t, ctx := v.t, v.t.Context()
 	kept, doomed := v.lease(3600), v.lease(4)
-	renewals := crowd(t, 1, func(int, int) {
+	renewals := harness.Crowd(t, 1, func(int, int) {
 		_, _ = v.client.KeepAliveOnce(ctx, doomed)
 		time.Sleep(500 * time.Millisecond)
 	})
-	for round := range scaled(1, 3) {
+	for round := range harness.Scaled(1, 3) {
 		// Flushes and compactions give room back for a while.
 		for refusals := 0; refusals < 20; {
 			if err := v.write(fmt.Sprint("fill/", v.random.IntN(4)), pieces); isNoSpace(err) {
@@ -197,7 +197,7 @@ func (v *volume) hog(greedy bool) (release func()) {
 	v.Resume()
 	stop := func() {}
 	if greedy {
-		stop = crowd(v.t, 1, fill)
+		stop = harness.Crowd(v.t, 1, fill)
 	}
 	return func() {
 		stop()
@@ -228,7 +228,7 @@ func TestFullDiskByAnotherProgram(t *testing.T) {
 		ctx, lease := t.Context(), v.lease(3600)
 		events := v.client.Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithRev(2))
 		failures := 0
-		for round := range scaled(4, 24) {
+		for round := range harness.Scaled(4, 24) {
 			for range v.random.IntN(60) {
 				check(t, v.write("before", 1))
 			}

@@ -185,7 +185,7 @@ func checkHistory(t *testing.T, seed uint64) (operations, unknown int) {
 	for i := range clients {
 		clients[i], randoms[i] = server.Client(), rand.New(rand.NewPCG(seed, uint64(i+1)))
 	}
-	stop := crowd(t, clientCount, func(i, round int) {
+	stop := harness.Crowd(t, clientCount, func(i, round int) {
 		r := request{kind: kind(randoms[i].IntN(4)), key: randoms[i].IntN(keyCount), id: fmt.Sprint(i, ".", round)}
 		r.expected = seen[i].keys[r.key].modified
 		// Some pauses outlast this, so that a request can take effect after its client has given up.
@@ -254,7 +254,7 @@ func checkHistory(t *testing.T, seed uint64) (operations, unknown int) {
 }
 
 func TestLinearizability(t *testing.T) {
-	count, operations, unknown := scaled(4, 200), 0, 0
+	count, operations, unknown := harness.Scaled(4, 200), 0, 0
 	for n := *seed; n < *seed+uint64(count); n++ {
 		passed := t.Run(fmt.Sprint(n), func(t *testing.T) {
 			more, moreUnknown := checkHistory(t, n)

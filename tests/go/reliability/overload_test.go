@@ -4,13 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
-	"os"
-	"os/exec"
-	"os/signal"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -42,91 +37,38 @@ func loaded(t *testing.T) *harness.Server {
 	return server
 }
 
-// TestBystander is no test by itself. In a process of its own, away from the scheduler of the flood's
-// client, it keeps short leases alive and asks for /health, and prints its longest wait for each.
-func TestBystander(t *testing.T) {
-	url := os.Getenv("SKIFF_BYSTAND")
-	if url == "" {
-		t.Skip("the overload checks run it")
-	}
-	client, err := clientv3.NewFromURL(url)
-	check(t, err)
-	defer client.Close()
-	var leases []clientv3.LeaseID
-	for range 10 {
-		lease, err := client.Grant(harness.Context(t), 3)
-		check(t, err)
-		leases = append(leases, lease.ID)
-	}
-	var longest [2]time.Duration
-	stop := crowd(t, 2, func(member, round int) {
-		time.Sleep(20 * time.Millisecond)
-		start := time.Now()
-		if member == 0 {
-			if _, err := client.KeepAliveOnce(t.Context(), leases[round%len(leases)]); err != nil {
-				t.Errorf("a renewal: %v", err)
-			}
-		} else if response, err := http.Get(url + "/health"); err != nil || response.StatusCode != http.StatusOK {
-			t.Errorf("/health: %v %v", response, err)
-		} else {
-			response.Body.Close()
-		}
-		longest[member] = max(longest[member], time.Since(start))
-	})
-	ended, cancel := signal.NotifyContext(t.Context(), syscall.SIGTERM)
-	defer cancel()
-	fmt.Println("standing by")
-	<-ended.Done()
-	stop()
-	fmt.Println(longest[0].Milliseconds(), longest[1].Milliseconds())
-}
+func TestBystander(t *testing.T) { harness.StandBy(t) }
 
-type bystander struct{ *harness.Process }
-
-func startBystander(t *testing.T, server *harness.Server) bystander {
-	cmd := exec.Command(os.Args[0], "-test.run=^TestBystander$")
-	cmd.Env = []string{"SKIFF_BYSTAND=" + server.URL}
-	b := bystander{harness.Spawn(t, cmd)}
-	b.Await("standing by")
-	return b
-}
-
-// conclude is for when the load has ended. It gives the longest wait, in milliseconds.
-func (b bystander) conclude(t *testing.T, server *harness.Server) int {
+// conclude is for when the load has ended. It gives the bystander's longest wait, in milliseconds.
+func conclude(t *testing.T, b harness.Bystander, server *harness.Server) int {
 	t.Helper()
-	b.Signal(syscall.SIGTERM)
-	var renewal, health int
-	_, err := fmt.Sscanf(b.Succeed(), "standing by\n%d %d", &renewal, &health)
-	check(t, err)
+	renewal, health := b.Dismiss()
 	peak := server.MemoryMiB("VmHWM")
 	t.Logf("peak memory %.0f MiB; slowest keep-alive %d ms, and /health %d ms", peak, renewal, health)
 	if !testing.Short() && peak > 1024 {
 		t.Error("that is over 1 GiB")
 	}
-	harness.Eventually(t, "permits and memory to come back", func() bool {
-		return metric(t, server, "skiff_admission_active")+metric(t, server, "skiff_admission_queued")+
-			metric(t, server, "skiff_admission_memory_bytes")+metric(t, server, "etcd_debugging_mvcc_watch_stream_total") == 0
-	})
+	server.AwaitRest()
 	return max(renewal, health)
 }
 
-func connections(t *testing.T, server *harness.Server, count int, options ...grpc.DialOption) (all []*grpc.ClientConn) {
+func connections(server *harness.Server, count int, options ...grpc.DialOption) (all []*grpc.ClientConn) {
 	for range count {
-		all = append(all, dial(t, server, options...))
+		all = append(all, server.Dial(options...))
 	}
 	return all
 }
 
 func TestOverloadByScansAndWrites(t *testing.T) {
 	server := loaded(t)
-	b := startBystander(t, server)
-	readers, writers := connections(t, server, 16), connections(t, server, 8)
+	b := harness.StartBystander(t, server)
+	readers, writers := connections(server, 16), connections(server, 8)
 	var scans, refusedScans atomic.Int64
-	stopScans := crowd(t, 128, func(member, _ int) {
-		switch err := readers[member%16].Invoke(t.Context(), pb.KV_Range_FullMethodName, wholeScan, nil, grpc.ForceCodecV2(discard{})); {
+	stopScans := harness.Crowd(t, 128, func(member, _ int) {
+		switch err := readers[member%16].Invoke(t.Context(), pb.KV_Range_FullMethodName, wholeScan, nil, grpc.ForceCodecV2(harness.Discard{})); {
 		case err == nil:
 			scans.Add(1)
-		case isRefusal(err):
+		case harness.IsRefusal(err):
 			refusedScans.Add(1)
 			time.Sleep(100 * time.Millisecond)
 		default:
@@ -136,22 +78,22 @@ func TestOverloadByScansAndWrites(t *testing.T) {
 	var accepted atomic.Int64
 	var refused sync.Map
 	value := noise(rand.New(rand.NewPCG(*seed, 1)), 10_000)
-	stopWrites := crowd(t, 4096, func(member, round int) {
+	stopWrites := harness.Crowd(t, 4096, func(member, round int) {
 		key := fmt.Sprint("flood/", member, "/", round)
 		switch _, err := pb.NewKVClient(writers[member%8]).Put(t.Context(), &pb.PutRequest{Key: []byte(key), Value: value}); {
 		case err == nil:
 			accepted.Add(1)
-		case isRefusal(err):
+		case harness.IsRefusal(err):
 			refused.Store(key, true)
 			time.Sleep(100 * time.Millisecond)
 		default:
 			t.Errorf("a put: %v", err)
 		}
 	})
-	time.Sleep(scaled(2*time.Second, 30*time.Second))
+	time.Sleep(harness.Scaled(2*time.Second, 30*time.Second))
 	stopWrites()
 	stopScans()
-	if b.conclude(t, server) > 500 && !testing.Short() {
+	if conclude(t, b, server) > 500 && !testing.Short() {
 		t.Error("that is over half a second")
 	}
 
@@ -176,20 +118,20 @@ func TestOverloadByScansAndWrites(t *testing.T) {
 func TestOverloadAtTenTimesCapacity(t *testing.T) {
 	const capacity = 256
 	server := harness.Start(t, harness.Skiffd, "--admission-writes=128", "--admission-writes-queue=128")
-	writers, value := connections(t, server, 8), make([]byte, 256)
+	writers, value := connections(server, 8), make([]byte, 256)
 	rate := func(clients int) (float64, int64) {
 		var served, refused atomic.Int64
 		start := time.Now()
-		stop := crowd(t, clients, func(member, round int) {
+		stop := harness.Crowd(t, clients, func(member, round int) {
 			put := &pb.PutRequest{Key: fmt.Append(nil, member%capacity, "/", round%100), Value: value}
-			if _, err := pb.NewKVClient(writers[member%8]).Put(t.Context(), put); isRefusal(err) {
+			if _, err := pb.NewKVClient(writers[member%8]).Put(t.Context(), put); harness.IsRefusal(err) {
 				refused.Add(1)
 				time.Sleep(time.Duration(100+rand.IntN(800)) * time.Millisecond)
 			} else if served.Add(1); err != nil {
 				t.Error(err)
 			}
 		})
-		time.Sleep(scaled(300*time.Millisecond, 8*time.Second))
+		time.Sleep(harness.Scaled(300*time.Millisecond, 8*time.Second))
 		perSecond := float64(served.Load()) / time.Since(start).Seconds()
 		stop()
 		return perSecond, refused.Load()
@@ -210,19 +152,19 @@ func TestOverloadAtTenTimesCapacity(t *testing.T) {
 
 func TestOverloadByWatchersThatDoNotRead(t *testing.T) {
 	server := harness.Start(t, harness.Skiffd)
-	client, idle := server.Client(), connections(t, server, 20, smallWindow)
+	client, idle := server.Client(), connections(server, 20, smallWindow)
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
-	for i := range scaled(500, 10_000) {
+	for i := range harness.Scaled(500, 10_000) {
 		stream, err := pb.NewWatchClient(idle[i%20]).Watch(ctx)
 		check(t, err)
 		check(t, stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{Key: []byte("key")}}}))
 		_, err = stream.Recv()
 		check(t, err)
 	}
-	b := startBystander(t, server)
+	b := harness.StartBystander(t, server)
 	reader := client.Watch(ctx, "key", clientv3.WithRev(2))
-	start, puts := time.Now(), scaled(50, 2000)
+	start, puts := time.Now(), harness.Scaled(50, 2000)
 	for i := range puts {
 		size := 1000
 		if i%10 == 5 {
@@ -240,14 +182,14 @@ func TestOverloadByWatchersThatDoNotRead(t *testing.T) {
 	}
 	t.Logf("the puts took %v, and a watcher that reads had them all after %v", written.Round(time.Millisecond), time.Since(start).Round(time.Millisecond))
 	leave()
-	b.conclude(t, server)
+	conclude(t, b, server)
 }
 
 func TestOverloadByClientsThatDoNotReadOrVanish(t *testing.T) {
 	server := loaded(t)
-	b := startBystander(t, server)
-	stop := crowd(t, 16, func(_, round int) {
-		connection := dial(t, server, smallWindow)
+	b := harness.StartBystander(t, server)
+	stop := harness.Crowd(t, 16, func(_, round int) {
+		connection := server.Dial(smallWindow)
 		defer connection.Close()
 		for i := range 16 {
 			method, request := pb.KV_Range_FullMethodName, any(wholeScan)
@@ -261,10 +203,10 @@ func TestOverloadByClientsThatDoNotReadOrVanish(t *testing.T) {
 			}
 			_ = stream.SendMsg(request)
 		}
-		time.Sleep(time.Duration(round%2) * scaled(time.Second, 7*time.Second))
+		time.Sleep(time.Duration(round%2) * harness.Scaled(time.Second, 7*time.Second))
 	})
-	time.Sleep(scaled(time.Second, 20*time.Second))
+	time.Sleep(harness.Scaled(time.Second, 20*time.Second))
 	stop()
-	b.conclude(t, server)
-	check(t, dial(t, server).Invoke(harness.Context(t), pb.KV_Range_FullMethodName, wholeScan, &pb.RangeResponse{}))
+	conclude(t, b, server)
+	check(t, server.Dial().Invoke(harness.Context(t), pb.KV_Range_FullMethodName, wholeScan, &pb.RangeResponse{}))
 }

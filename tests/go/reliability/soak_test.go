@@ -24,7 +24,7 @@ var soakFor = flag.Duration("soak", 30*time.Minute, "how long the soak runs, wit
 // end with their leases, lists are paged, watches come and go, and history is compacted.
 func TestSoak(t *testing.T) {
 	const periods, writers = 30, 4
-	period, objects := scaled(100*time.Millisecond, *soakFor/periods), scaled(50, 2500)
+	period, objects := harness.Scaled(100*time.Millisecond, *soakFor/periods), harness.Scaled(50, 2500)
 	server := harness.Start(t, harness.Skiffd)
 	client, ctx := server.Client(), t.Context()
 	must := func(_ any, err error) {
@@ -44,7 +44,7 @@ func TestSoak(t *testing.T) {
 	for i := range writers {
 		owned[i], randoms[i] = make([]object, objects), rand.New(rand.NewPCG(*seed, uint64(i)))
 	}
-	stopWriters := crowd(t, writers, func(i, round int) {
+	stopWriters := harness.Crowd(t, writers, func(i, round int) {
 		o := &owned[i][round%objects]
 		if o.key != "" && randoms[i].IntN(5) == 0 {
 			must(client.Delete(ctx, o.key))
@@ -66,7 +66,7 @@ func TestSoak(t *testing.T) {
 		mu.Unlock()
 		time.Sleep(10 * time.Millisecond)
 	})
-	stopEvents := crowd(t, 1, func(_, round int) {
+	stopEvents := harness.Crowd(t, 1, func(_, round int) {
 		lease, err := client.Grant(ctx, 60)
 		must(lease, err)
 		for i := 0; i < 20 && err == nil; i++ {
@@ -74,7 +74,7 @@ func TestSoak(t *testing.T) {
 			time.Sleep(20 * time.Millisecond)
 		}
 	})
-	stopInformers := crowd(t, 2, func(int, int) {
+	stopInformers := harness.Crowd(t, 2, func(int, int) {
 		informer, err := clientv3.NewFromURL(server.URL)
 		if must(informer, err); err != nil {
 			return
@@ -109,7 +109,7 @@ func TestSoak(t *testing.T) {
 		mu.Unlock()
 		slices.Sort(recent)
 		for i, value := range []float64{server.MemoryMiB("VmRSS"), sizeMiB(server.DataDir),
-			metric(t, server, "process_open_fds"), recent[len(recent)/2].Seconds() * 1000} {
+			server.Metric("process_open_fds"), recent[len(recent)/2].Seconds() * 1000} {
 			series[i] = append(series[i], value)
 		}
 	}
