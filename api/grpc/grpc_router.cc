@@ -16,11 +16,9 @@
 namespace skiff {
 namespace {
 
-std::string Escaped(std::string_view text) {
-  return absl::CHexEscape(std::string(text.substr(0, 200)));
-}
+std::string Excerpt(std::string_view text) { return std::string(text.substr(0, 200)); }
 
-std::string Quoted(std::string_view text) { return "\"" + Escaped(text) + "\""; }
+std::string Quoted(std::string_view text) { return "\"" + absl::CHexEscape(Excerpt(text)) + "\""; }
 
 absl::StatusOr<Caller> CallerOf(const Http2Request& request,
                                 const std::shared_ptr<const Credentials>& certificate) {
@@ -53,11 +51,11 @@ absl::StatusOr<const Method*> GrpcRouter::FindMethod(std::string_view path) cons
   if (!path.starts_with('/') || slash == 0) {
     return absl::UnimplementedError("malformed method name: " + Quoted(path));
   }
-  const std::string service = Escaped(path.substr(1, slash - 1));
+  const std::string service = Excerpt(path.substr(1, slash - 1));
   const bool is_served = std::ranges::any_of(methods_, [&](const auto& method) {
     return method.first.starts_with(path.substr(0, slash + 1));
   });
-  return absl::UnimplementedError(is_served ? "unknown method " + Escaped(path.substr(slash + 1)) +
+  return absl::UnimplementedError(is_served ? "unknown method " + Excerpt(path.substr(slash + 1)) +
                                                   " for service " + service
                                             : "unknown service " + service);
 }

@@ -1,9 +1,12 @@
 #include "api/http2/http2_connection.h"
 
+#include <absl/strings/ascii.h>
+#include <arpa/inet.h>
 #include <nghttp2/nghttp2.h>
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "api/rpc/slow_clients.h"
@@ -41,6 +44,26 @@ constexpr std::chrono::milliseconds kGoawayDelay{250};
 std::string_view View(nghttp2_rcbuf* buffer) {
   const nghttp2_vec bytes = nghttp2_rcbuf_get_buf(buffer);
   return {reinterpret_cast<const char*>(bytes.base), bytes.len};
+}
+
+// HTTP/2's rules for a request's fields, as far as etcd enforces them. `earlier` came before it.
+bool IsWellFormed(const Http2Header& header, const Http2Request& earlier) {
+  const std::string_view name = header.name;
+  if (name.empty() || name == "connection" || std::ranges::any_of(name, absl::ascii_isupper)) {
+    return false;
+  }
+  if (name[0] != ':') return true;
+  return (name == ":method" || name == ":path" || name == ":scheme" || name == ":authority") &&
+         (earlier.headers.empty() || earlier.headers.back().name[0] == ':') && !earlier.Find(name);
+}
+
+// nghttp2 ends the whole connection for a stream past its limit, where etcd refuses only that
+// stream. So nghttp2 is given a limit that is never reached, and ours is written over it here, in
+// the first setting of the connection's first frame.
+void AdvertiseStreamLimit(uint32_t limit, std::string& first_frame) {
+  constexpr size_t kValueOffset = 9 + 2;
+  const uint32_t big_endian = htonl(limit);
+  std::memcpy(first_frame.data() + kValueOffset, &big_endian, sizeof big_endian);
 }
 
 void Configure(nghttp2_option* option) {
@@ -95,7 +118,11 @@ struct Http2Connection::Callbacks {
 
   static int OnHeader(nghttp2_session*, const nghttp2_frame* frame, nghttp2_rcbuf* name,
                       nghttp2_rcbuf* value, uint8_t, void* connection) {
-    if (IsRequest(frame)) Of(connection).OnHeader(name, value);
+    if (IsRequest(frame)) {
+      Of(connection).OnHeader(name, value);
+    } else if (View(name).starts_with(':')) {
+      Of(connection).is_malformed_ = true;
+    }
     return 0;
   }
 
@@ -114,7 +141,13 @@ struct Http2Connection::Callbacks {
     // Its table of streams never shrinks, and nor does ours.
     self.stream_visits_ += PassesOverStreams(frame) * self.streams_.capacity();
     if (self.stream_visits_ > kMaxStreamVisits) return NGHTTP2_ERR_CALLBACK_FAILURE;
-    if (IsRequest(frame)) self.OnRequest(frame->hd.stream_id);
+    if (IsRequest(frame)) {
+      self.OnRequest(frame->hd.stream_id);
+    } else if (frame->hd.type == NGHTTP2_HEADERS &&
+               (std::exchange(self.is_malformed_, false) || !EndsStream(frame))) {
+      self.Refuse(frame->hd.stream_id, NGHTTP2_PROTOCOL_ERROR);
+      return 0;
+    }
     if (EndsStream(frame)) {
       const Http2Stream* stream = self.Find(frame->hd.stream_id);
       if (stream != nullptr && stream->handler_ != nullptr) stream->handler_->OnEndOfRequest();
@@ -182,7 +215,7 @@ Http2Connection::Http2Connection(EventLoop& loop, NewClient client, const Http2O
       session_(Callbacks::NewSession(this)),
       quiet_since_(Time::now()) {
   const std::array<nghttp2_settings_entry, 3> settings{{
-      {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(options.max_streams)},
+      {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, INT32_MAX},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, Http2Request::kMaxHeaderBytes},
       // Or a client could chain its streams, and have nghttp2 walk the chain for every frame.
       {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
@@ -215,6 +248,8 @@ void Http2Connection::Produce(std::string& output) {
     if (size < 0) return Close();
     if (size > 0) {
       output.append(reinterpret_cast<const char*>(frame), size);
+      if (!std::exchange(has_sent_settings_, true))
+        AdvertiseStreamLimit(options_.max_streams, output);
     } else if (unfinished_.empty()) {
       break;
     } else {
@@ -245,6 +280,8 @@ void Http2Connection::OnHeader(nghttp2_rcbuf* name, nghttp2_rcbuf* value) {
   const bool is_needed =
       header.name == "content-type" && (headers_.empty() || headers_.back().name != header.name);
   if (header_bytes_ > Http2Request::kMaxHeaderBytes && !is_needed) return;
+  is_malformed_ = is_malformed_ || !IsWellFormed(header, {headers_});
+  if (is_malformed_) return;
   headers_.push_back(header);
   for (nghttp2_rcbuf* buffer : {name, value}) {
     nghttp2_rcbuf_incref(buffer);
@@ -254,8 +291,10 @@ void Http2Connection::OnHeader(nghttp2_rcbuf* name, nghttp2_rcbuf* value) {
 
 void Http2Connection::OnRequest(int32_t id) {
   const Http2Request request{headers_, header_bytes_ > Http2Request::kMaxHeaderBytes};
-  if (request.Find("connection")) {  // HTTP/2 forbids it.
-    nghttp2_submit_rst_stream(session(), NGHTTP2_FLAG_NONE, id, NGHTTP2_PROTOCOL_ERROR);
+  if (std::exchange(is_malformed_, false)) {
+    Refuse(id, NGHTTP2_PROTOCOL_ERROR);
+  } else if (std::ssize(streams_) >= options_.max_streams) {
+    Refuse(id, NGHTTP2_REFUSED_STREAM);
   } else {
     // Streams share the connection equally. By default the oldest would always go first.
     constexpr nghttp2_extpri kEqualShare{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
@@ -267,6 +306,10 @@ void Http2Connection::OnRequest(int32_t id) {
   headers_.clear();
   header_buffers_.clear();
   header_bytes_ = 0;
+}
+
+void Http2Connection::Refuse(int32_t id, uint32_t error_code) {
+  nghttp2_submit_rst_stream(session(), NGHTTP2_FLAG_NONE, id, error_code);
 }
 
 void Http2Connection::OnStreamClosed(int32_t id) {
@@ -291,6 +334,7 @@ void Http2Connection::QueueLargeRequest(Http2Stream& stream, int64_t bytes) {
 void Http2Connection::EndLargeRequest(Http2Stream& stream) {
   if (std::exchange(stream.may_send_large_request_, false)) {
     allowed_large_bytes_ -= stream.large_request_bytes_;
+    stalled_large_bytes_ = std::min(stalled_large_bytes_, allowed_large_bytes_);
   } else {
     waiting_large_requests_.erase(stream.id_);
   }
@@ -299,7 +343,8 @@ void Http2Connection::EndLargeRequest(Http2Stream& stream) {
 }
 
 void Http2Connection::AllowLargeRequests() {
-  while (!waiting_large_requests_.empty() && allowed_large_bytes_ < kMaxAllowedLargeBytes) {
+  while (!waiting_large_requests_.empty() &&
+         allowed_large_bytes_ - stalled_large_bytes_ < kMaxAllowedLargeBytes) {
     Http2Stream& stream = *Find(*waiting_large_requests_.begin());
     waiting_large_requests_.erase(stream.id_);
     stream.may_send_large_request_ = true;
@@ -331,6 +376,9 @@ void Http2Connection::OnTick(Time::time_point now) {
   if (!has_opened_ && now > opening_deadline()) return Close();
   stream_visits_ = 0;
   PingIfQuiet(now);
+  // Behind a proxy, the client whose upload is slow is not the one that is waiting.
+  stalled_large_bytes_ = allowed_large_bytes_;
+  AllowLargeRequests();
   if (memory_.is_half_used()) ShedSlowStreams(now);
 }
 

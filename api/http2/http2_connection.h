@@ -70,6 +70,7 @@ class Http2Connection final : public Connection {
 
   void OnHeader(nghttp2_rcbuf* name, nghttp2_rcbuf* value);
   void OnRequest(int32_t id);
+  void Refuse(int32_t id, uint32_t error_code);
   void OnStreamClosed(int32_t id);
 
   bool MayBuffer() const;
@@ -94,11 +95,13 @@ class Http2Connection final : public Connection {
   std::vector<Http2Header> headers_;
   std::vector<std::unique_ptr<nghttp2_rcbuf, Free>> header_buffers_;
   size_t header_bytes_ = 0;
+  bool is_malformed_ = false;
 
   int64_t buffered_bytes_ = 0;
   ByteBudget::Charge charge_ = memory_.Add(0);  // For those.
   std::set<int32_t> waiting_large_requests_;
   int64_t allowed_large_bytes_ = 0;
+  int64_t stalled_large_bytes_ = 0;  // The part that the last tick found, which holds up no other.
 
   // Streams by id. Some may have closed since.
   std::deque<int32_t> scheduled_;
@@ -106,7 +109,8 @@ class Http2Connection final : public Connection {
   bool will_run_ = false;
 
   size_t stream_visits_ = 0;  // Since the last tick.
-  bool has_opened_ = false;   // The client's settings have come.
+  bool has_sent_settings_ = false;
+  bool has_opened_ = false;  // The client's settings have come.
   bool heard_since_tick_ = false;
   bool is_pinging_ = false;
   EventLoop::Time::time_point quiet_since_;  // Or, while pinging, when the ping was sent.

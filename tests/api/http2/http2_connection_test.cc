@@ -121,6 +121,20 @@ TEST_F(Http2ConnectionTest, LargeRequestsTakeTurns) {
   EXPECT_EQ(Received(second), kWindow + 100'000);
 }
 
+TEST_F(Http2ConnectionTest, ALargeRequestThatStallsHoldsUpOthersOnlyUntilTheNextTick) {
+  Http2Client client = Connect();
+  const int32_t first = client.Start();
+  const int32_t second = client.Start({}, std::string(kWindow + 100'000, 'q'));
+  client.Settle();
+  loop_.Run([&] {
+    Handler(first).stream.Request(8 << 20);
+    Handler(second).stream.Request(100'000);
+  });
+  Tick(1s);
+  client.Settle();
+  EXPECT_EQ(Received(second), kWindow + 100'000);
+}
+
 TEST_F(Http2ConnectionTest, PastTheBufferLimitOnlyTheStreamThatGrewFails) {
   Http2Client client = Connect({.max_buffered_bytes = 5 * kWindow});
   for (int i = 0; i < 5; ++i) client.Start({}, std::string(kWindow, 'q'));

@@ -62,7 +62,7 @@ func TestACertificateNamesOnlyItsOwnConnection(t *testing.T) {
 	contains(t, outcome(root, "token", "bad"), "invalid auth token")
 	contains(t, outcome(root, "grpcgateway-accept", "*/*"), "user name is empty")
 	contains(t, outcome(from(socketPath(t))), "user name is empty")
-	contains(t, outcome(from(fmt.Sprintf("@skiff-relay-%p", t))), "Unavailable")
+	contains(t, outcome(from(fmt.Sprintf("@skiff-%p", t))), "user name is empty")
 
 	server.Stop()
 	server.Flags = server.Flags[:len(server.Flags)-1]
