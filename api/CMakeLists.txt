@@ -2,19 +2,19 @@ add_subdirectory(proto)
 
 # What the client and the server share.
 skiff_library(skiff_wire
-  errors.cc
-  url.cc
+  wire/errors.cc
+  wire/url.cc
 )
 target_link_libraries(skiff_wire PUBLIC skiff_lease skiff_proto)
 
 # The client's side of the wire, without RocksDB.
 skiff_library(skiff_client
-  channel.cc
-  channel_target.cc
-  client_wire.cc
-  endpoints.cc
-  remote_client.cc
-  remote_watcher.cc
+  client/channel.cc
+  client/channel_target.cc
+  client/endpoint_pool.cc
+  client/kv_conversion.cc
+  client/remote_client.cc
+  client/remote_watcher.cc
 )
 target_link_libraries(skiff_client PUBLIC skiff_wire PRIVATE gRPC::grpc++)
 
@@ -24,64 +24,64 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(skiff_nghttp2 REQUIRED IMPORTED_TARGET GLOBAL libnghttp2)
 
 skiff_library(skiff_server
-  acceptor.cc
-  auth_service.cc
-  backend.cc
-  call_metadata.cc
-  claims.cc
-  cluster_service.cc
-  contender.cc
-  election_service.cc
-  entrances.cc
-  follower.cc
-  gateway.cc
-  gateway_call.cc
   grpc/grpc_call.cc
   grpc/grpc_headers.cc
   grpc/grpc_router.cc
   grpc/message_reader.cc
-  health_service.cc
+  http/gateway.cc
+  http/gateway_call.cc
+  http/health_endpoints.cc
   http/http1_connection.cc
   http/http2_exchange.cc
+  http/http_parser.cc
+  http/http_routes.cc
+  http/http_util.cc
+  http/proto_json.cc
   http2/http2_connection.cc
   http2/http2_stream.cc
-  http_parser.cc
-  http_routes.cc
-  http_text.cc
-  kv_encoding.cc
-  kv_service.cc
-  kv_wire.cc
-  lease_service.cc
-  listener.cc
-  lock_service.cc
-  machine_id_service.cc
-  maintenance_service.cc
-  method.cc
-  method_metrics.cc
-  metrics.cc
-  metrics_text.cc
+  metrics/metrics.cc
+  metrics/process_metrics.cc
+  metrics/prometheus_text.cc
+  net/acceptor.cc
   net/connection.cc
   net/event_loop.cc
+  net/listener.cc
+  net/listeners.cc
   net/protocol_mux.cc
   net/stream_socket.cc
-  node_service.cc
-  probes.cc
-  process_metrics.cc
-  proto_json.cc
-  range_stream.cc
-  reflection_service.cc
+  net/tls.cc
+  net/tls_files.cc
   rpc/call.cc
+  rpc/call_metadata.cc
+  rpc/method.cc
+  rpc/method_metrics.cc
+  rpc/server_context.cc
   server.cc
-  services.cc
-  snapshot_service.cc
-  tls.cc
-  tls_material.cc
-  waiting_room.cc
-  watch_service.cc
+  services/auth_service.cc
+  services/cluster_service.cc
+  services/concurrency/election_service.cc
+  services/concurrency/list_watch.cc
+  services/concurrency/lock_call.cc
+  services/concurrency/lock_key_refs.cc
+  services/concurrency/lock_service.cc
+  services/concurrency/lock_wait_queues.cc
+  services/health_service.cc
+  services/kv_conversion.cc
+  services/kv_serializer.cc
+  services/kv_service.cc
+  services/lease_service.cc
+  services/machine_id_service.cc
+  services/maintenance_service.cc
+  services/node_service.cc
+  services/range_stream_service.cc
+  services/reflection_service.cc
+  services/services.cc
+  services/snapshot_service.cc
+  services/watch_service.cc
 )
 target_link_libraries(skiff_server
   PUBLIC skiff_raftless skiff_wire
   PRIVATE OpenSSL::Crypto OpenSSL::SSL PkgConfig::skiff_nghttp2 ZLIB::ZLIB
           $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-set_source_files_properties(metrics.cc node_service.cc PROPERTIES
+set_source_files_properties(metrics/metrics.cc services/node_service.cc PROPERTIES
   COMPILE_DEFINITIONS SKIFF_VERSION="${PROJECT_VERSION}")

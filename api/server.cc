@@ -3,20 +3,20 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/acceptor.h"
-#include "api/backend.h"
-#include "api/entrances.h"
 #include "api/grpc/grpc_headers.h"
 #include "api/grpc/grpc_router.h"
 #include "api/http/http1_connection.h"
 #include "api/http/http2_exchange.h"
+#include "api/http/http_routes.h"
 #include "api/http2/http2_connection.h"
-#include "api/http_routes.h"
+#include "api/net/acceptor.h"
+#include "api/net/listeners.h"
 #include "api/net/protocol_mux.h"
-#include "api/services.h"
+#include "api/rpc/server_context.h"
+#include "api/services/services.h"
 #include "raftless/local_node.h"
-#include "raftless/log.h"
-#include "store/status_macros.h"
+#include "raftless/util/log.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "lease/countdown.h"
-#include "store/mutex.h"
+#include "store/base/mutex.h"
 
 namespace skiff {
 

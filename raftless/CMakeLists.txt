@@ -1,40 +1,40 @@
 skiff_library(skiff_raftless
-  admission_controller.cc
-  ageing_queue.cc
-  alarms.cc
+  admission/admission.cc
+  admission/admission_controller.cc
+  admission/ageing_queue.cc
   auth/access.cc
   auth/accounts.cc
-  auth/auth.cc
-  auth/gate.cc
+  auth/authorizer.cc
   auth/jwt.cc
+  auth/jwt_signer.cc
   auth/passwords.cc
   auth/records.cc
-  auth/signer.cc
   auth/tokens.cc
-  committer.cc
-  compactor.cc
+  background/compactor.cc
+  background/lease_checkpointer.cc
+  background/retention.cc
+  backup/bolt_reader.cc
+  backup/bolt_writer.cc
+  backup/etcd_schema.cc
+  backup/exporter.cc
+  backup/restore.cc
+  backup/snapshot_file.cc
+  backup/snapshot_requests.cc
   engine.cc
-  keys.cc
-  lease_timekeeper.cc
-  leases.cc
+  exec/alarms.cc
+  exec/committer.cc
+  exec/dispatcher.cc
   local_node.cc
   local_watcher.cc
-  maintenance.cc
-  members.cc
-  meter.cc
   node_stats.cc
-  pipeline.cc
-  restore.cc
-  retention.cc
-  server_time.cc
-  snapshot/bolt_reader.cc
-  snapshot/bolt_writer.cc
-  snapshot/exporter.cc
-  snapshot/schema.cc
-  snapshot/snapshot_file.cc
-  snapshot/snapshots.cc
-  watches.cc
-  workers.cc
+  requests/auth_requests.cc
+  requests/cluster_requests.cc
+  requests/kv_requests.cc
+  requests/lease_requests.cc
+  requests/maintenance_requests.cc
+  requests/server_time.cc
+  requests/watch_requests.cc
+  util/thread_pool.cc
 )
 target_link_libraries(skiff_raftless
   PUBLIC skiff_lease skiff_store

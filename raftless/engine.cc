@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "raftless/log.h"
-#include "store/status_macros.h"
+#include "raftless/util/log.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

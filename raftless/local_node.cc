@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "raftless/await.h"
+#include "raftless/backup/exporter.h"
 #include "raftless/engine.h"
 #include "raftless/local_watcher.h"
-#include "raftless/snapshot/exporter.h"
-#include "store/status_macros.h"
-#include "store/whole_file.h"
+#include "raftless/util/await.h"
+#include "store/base/atomic_file.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

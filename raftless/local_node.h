@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "raftless/caller.h"
+#include "raftless/admission/caller.h"
 
 namespace skiff {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "raftless/await.h"
 #include "raftless/engine.h"
-#include "store/mutex.h"
-#include "store/status_macros.h"
+#include "raftless/util/await.h"
+#include "store/base/mutex.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

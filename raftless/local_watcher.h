@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "raftless/caller.h"
+#include "raftless/admission/caller.h"
 
 namespace skiff {
 

@@ -5,9 +5,9 @@
 #include <array>
 #include <cstdint>
 
-#include "lease/lessor.h"
+#include "lease/lessor/lessor.h"
 #include "raftless/engine.h"
-#include "store/watch_feed.h"
+#include "store/watch/watch_feed.h"
 
 namespace skiff {
 

@@ -7,8 +7,8 @@
 #include <chrono>
 #include <utility>
 
-#include "store/status_macros.h"
-#include "store/watch_feed.h"
+#include "store/base/status_macros.h"
+#include "store/watch/watch_feed.h"
 
 namespace skiff {
 namespace {

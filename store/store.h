@@ -5,14 +5,14 @@
 #include <filesystem>
 #include <memory>
 
-#include "store/batch.h"
-#include "store/count_cache.h"
-#include "store/counters.h"
-#include "store/data_directory.h"
-#include "store/database.h"
-#include "store/disk_space.h"
-#include "store/store_options.h"
-#include "store/view.h"
+#include "store/base/metrics.h"
+#include "store/mvcc/batch.h"
+#include "store/mvcc/count_cache.h"
+#include "store/mvcc/read_view.h"
+#include "store/rocksdb/data_directory.h"
+#include "store/rocksdb/database.h"
+#include "store/rocksdb/disk_space.h"
+#include "store/rocksdb/store_options.h"
 
 namespace skiff {
 

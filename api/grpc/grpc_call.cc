@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "api/backend.h"
 #include "api/grpc/grpc_headers.h"
+#include "api/rpc/server_context.h"
 
 namespace skiff {
 namespace {

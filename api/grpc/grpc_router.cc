@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/call_metadata.h"
-#include "api/errors.h"
 #include "api/grpc/grpc_call.h"
 #include "api/grpc/grpc_headers.h"
-#include "store/status_macros.h"
+#include "api/rpc/call_metadata.h"
+#include "api/wire/errors.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

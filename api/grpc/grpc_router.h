@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "api/http2/http2_stream.h"
-#include "api/method.h"
+#include "api/rpc/method.h"
 
 namespace skiff {
 

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/method.h"
+#include "api/rpc/method.h"
 
 namespace skiff {
 namespace {

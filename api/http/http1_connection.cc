@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/http_parser.h"
+#include "api/http/http_parser.h"
 #include "api/rpc/slow_clients.h"
 
 namespace skiff {

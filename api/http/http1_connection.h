@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "api/http.h"
+#include "api/http/http.h"
 #include "api/net/connection.h"
-#include "raftless/byte_budget.h"
+#include "raftless/admission/memory_budget.h"
 
 namespace skiff {
 

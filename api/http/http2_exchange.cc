@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "api/http_text.h"
+#include "api/http/http_util.h"
 
 namespace skiff {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "api/http.h"
+#include "api/http/http.h"
 #include "api/http2/http2_stream.h"
 
 namespace skiff {

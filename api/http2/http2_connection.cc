@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "api/rpc/slow_clients.h"
-#include "store/check.h"
+#include "store/base/check.h"
 
 namespace skiff {
 namespace {

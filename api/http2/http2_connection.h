@@ -22,7 +22,7 @@
 
 #include "api/http2/http2_stream.h"
 #include "api/net/connection.h"
-#include "raftless/byte_budget.h"
+#include "raftless/admission/memory_budget.h"
 
 struct nghttp2_rcbuf;
 struct nghttp2_session;

@@ -11,7 +11,7 @@
 
 #include "api/http2/send_queue.h"
 #include "api/net/event_loop.h"
-#include "api/outgoing.h"
+#include "api/rpc/outgoing_message.h"
 
 namespace skiff {
 

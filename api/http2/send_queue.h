@@ -9,8 +9,8 @@
 #include <string_view>
 #include <utility>
 
-#include "api/outgoing.h"
-#include "raftless/byte_budget.h"
+#include "api/rpc/outgoing_message.h"
+#include "raftless/admission/memory_budget.h"
 
 namespace skiff {
 

@@ -23,9 +23,9 @@
 #include <thread>
 #include <vector>
 
-#include "api/socket.h"
-#include "api/stream.h"
-#include "store/mutex.h"
+#include "api/rpc/stream.h"
+#include "store/base/mutex.h"
+#include "store/base/unique_fd.h"
 
 namespace skiff {
 

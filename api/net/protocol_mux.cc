@@ -5,8 +5,8 @@
 #include <array>
 #include <utility>
 
-#include "api/serving.h"
-#include "store/status_macros.h"
+#include "api/net/limits.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

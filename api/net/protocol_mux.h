@@ -10,11 +10,11 @@
 
 #include "api/net/connection.h"
 #include "api/net/event_loop.h"
-#include "api/socket.h"
-#include "api/tls.h"
-#include "lease/running_clock.h"
-#include "raftless/log.h"
-#include "raftless/ticker.h"
+#include "api/net/tls.h"
+#include "lease/lessor/running_clock.h"
+#include "raftless/util/log.h"
+#include "raftless/util/ticker.h"
+#include "store/base/unique_fd.h"
 
 namespace skiff {
 

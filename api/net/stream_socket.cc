@@ -8,8 +8,8 @@
 
 #include <cerrno>
 
-#include "api/tls.h"
-#include "api/tls_material.h"
+#include "api/net/tls.h"
+#include "api/net/tls_files.h"
 
 namespace skiff {
 namespace {

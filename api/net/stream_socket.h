@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "api/socket.h"
+#include "store/base/unique_fd.h"
 
 struct ssl_st;
 

@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "api/backend.h"
-#include "api/errors.h"
+#include "api/rpc/server_context.h"
+#include "api/wire/errors.h"
 
 namespace skiff {
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string_view>
 
-#include "api/method.h"
-#include "api/method_metrics.h"
-#include "api/stream.h"
+#include "api/rpc/method.h"
+#include "api/rpc/method_metrics.h"
+#include "api/rpc/stream.h"
 
 namespace skiff {
 

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "raftless/byte_budget.h"
+#include "raftless/admission/memory_budget.h"
 
 namespace skiff {
 

@@ -2,9 +2,9 @@
 
 #include <skiff/error.h>
 
-#include "store/check.h"
-#include "store/status_macros.h"
-#include "store/validate.h"
+#include "store/base/check.h"
+#include "store/base/status_macros.h"
+#include "store/base/validate.h"
 
 namespace skiff {
 namespace {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "raftless/auth/records.h"
-#include "store/key_set.h"
+#include "store/base/key_set.h"
 
 namespace skiff {
 

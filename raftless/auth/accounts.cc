@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "raftless/auth/signer.h"
-#include "store/mutex.h"
-#include "store/status_macros.h"
+#include "raftless/auth/jwt_signer.h"
+#include "store/base/mutex.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

@@ -1,7 +1,7 @@
 #include "raftless/auth/records.h"
 
-#include "store/coding.h"
-#include "store/status_macros.h"
+#include "store/base/coding.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

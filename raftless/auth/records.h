@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "store/batch.h"
-#include "store/reader.h"
+#include "store/mvcc/batch.h"
+#include "store/mvcc/reader.h"
 
 namespace skiff {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "raftless/auth/jwt.h"
-#include "store/mutex.h"
+#include "store/base/mutex.h"
 
 namespace skiff {
 namespace {

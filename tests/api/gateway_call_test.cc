@@ -1,8 +1,8 @@
-#include "api/gateway_call.h"
+#include "api/http/gateway_call.h"
 
 #include <gtest/gtest.h>
 
-#include "api/services.h"
+#include "api/services/services.h"
 #include "support/test_backend.h"
 #include "support/test_loop.h"
 

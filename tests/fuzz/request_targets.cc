@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "api/backend.h"
-#include "api/proto_json.h"
-#include "api/services.h"
-#include "raftless/await.h"
-#include "store/check.h"
+#include "api/http/proto_json.h"
+#include "api/rpc/server_context.h"
+#include "api/services/services.h"
+#include "raftless/util/await.h"
+#include "store/base/check.h"
 #include "support/temp_dir.h"
 #include "targets.h"
 

@@ -3,13 +3,13 @@
 #include <fstream>
 #include <iterator>
 
-#include "lease/machine_keys.h"
-#include "raftless/snapshot/snapshot_file.h"
-#include "store/check.h"
-#include "store/format.h"
-#include "store/log_tail.h"
+#include "lease/machine_id/machine_keys.h"
+#include "raftless/backup/snapshot_file.h"
+#include "store/base/check.h"
+#include "store/mvcc/format.h"
+#include "store/offline/verify.h"
+#include "store/rocksdb/wal_check.h"
 #include "store/store.h"
-#include "store/verify.h"
 #include "support/temp_dir.h"
 #include "targets.h"
 

@@ -2,14 +2,14 @@
 
 #include <fstream>
 
-#include "api/http_parser.h"
-#include "api/http_text.h"
-#include "api/proto_json.h"
-#include "api/url.h"
+#include "api/http/http_parser.h"
+#include "api/http/http_util.h"
+#include "api/http/proto_json.h"
+#include "api/wire/url.h"
 #include "daemon/config.h"
 #include "raftless/auth/tokens.h"
 #include "skiff/proto/kv.pb.h"
-#include "store/check.h"
+#include "store/base/check.h"
 #include "support/temp_dir.h"
 #include "targets.h"
 

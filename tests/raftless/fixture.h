@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "raftless/caller.h"
+#include "raftless/admission/caller.h"
 #include "support/manual_clock.h"
 #include "support/status.h"
 #include "support/temp_dir.h"

@@ -11,9 +11,9 @@
 #include <thread>
 
 #include "fixture.h"
+#include "raftless/backup/exporter.h"
 #include "raftless/engine.h"
-#include "raftless/snapshot/exporter.h"
-#include "store/sweep.h"
+#include "store/mvcc/compaction.h"
 
 namespace skiff {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "store/range.h"
-#include "store/txn.h"
+#include "store/mvcc/range.h"
+#include "store/mvcc/txn.h"
 
 namespace skiff {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "fixture.h"
-#include "store/range.h"
-#include "store/txn.h"
+#include "store/mvcc/range.h"
+#include "store/mvcc/txn.h"
 
 namespace skiff {
 namespace {

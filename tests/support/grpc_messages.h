@@ -5,7 +5,7 @@
 #include <string>
 
 #include "api/grpc/message_reader.h"
-#include "store/check.h"
+#include "store/base/check.h"
 
 namespace skiff {
 

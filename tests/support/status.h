@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "store/check.h"
+#include "store/base/check.h"
 
 namespace skiff {
 

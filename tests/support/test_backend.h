@@ -2,8 +2,8 @@
 
 #include <skiff/server.h>
 
-#include "api/backend.h"
-#include "api/method.h"
+#include "api/rpc/method.h"
+#include "api/rpc/server_context.h"
 #include "support/temp_dir.h"
 
 namespace skiff {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "api/net/event_loop.h"
-#include "store/check.h"
+#include "store/base/check.h"
 
 namespace skiff {
 

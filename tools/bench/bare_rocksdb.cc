@@ -3,7 +3,7 @@
 #include <rocksdb/db.h>
 
 #include "node_calls.h"
-#include "store/rocksdb_options.h"
+#include "store/rocksdb/rocksdb_options.h"
 
 namespace skiff::bench {
 

@@ -2,8 +2,8 @@
 
 #include <absl/strings/str_split.h>
 
-#include "api/channel.h"
-#include "store/status_macros.h"
+#include "api/client/channel.h"
+#include "store/base/status_macros.h"
 
 namespace skiff::ctl {
 

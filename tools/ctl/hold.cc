@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "child.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff::ctl {
 namespace {

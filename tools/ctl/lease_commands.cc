@@ -12,7 +12,7 @@
 #include "json.h"
 #include "lease/waiting.h"
 #include "output.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff::ctl {
 namespace {

@@ -6,14 +6,14 @@
 #include <utility>
 #include <vector>
 
-#include "api/endpoints.h"
+#include "api/client/endpoint_pool.h"
 #include "commands.h"
 #include "hold.h"
-#include "lease/machine_keys.h"
-#include "lease/machine_limits.h"
+#include "lease/machine_id/machine_keys.h"
+#include "lease/machine_id/machine_limits.h"
 #include "output.h"
 #include "skiff/proto/skiff_machine_id.pb.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff::ctl {
 namespace {

@@ -6,9 +6,9 @@
 #include "commands.h"
 #include "json.h"
 #include "output.h"
-#include "raftless/restore.h"
-#include "store/status_macros.h"
-#include "store/verify.h"
+#include "raftless/backup/restore.h"
+#include "store/base/status_macros.h"
+#include "store/offline/verify.h"
 
 namespace skiff::ctl {
 namespace {

@@ -6,15 +6,15 @@
 #include <iostream>
 #include <memory>
 
-#include "api/endpoints.h"
-#include "api/errors.h"
+#include "api/client/endpoint_pool.h"
+#include "api/wire/errors.h"
 #include "commands.h"
 #include "json.h"
 #include "output.h"
-#include "raftless/snapshot/snapshot_file.h"
+#include "raftless/backup/snapshot_file.h"
 #include "skiff/proto/maintenance.pb.h"
-#include "store/status_macros.h"
-#include "store/whole_file.h"
+#include "store/base/atomic_file.h"
+#include "store/base/status_macros.h"
 
 namespace skiff::ctl {
 namespace {

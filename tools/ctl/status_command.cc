@@ -3,13 +3,13 @@
 
 #include <iostream>
 
-#include "api/endpoints.h"
+#include "api/client/endpoint_pool.h"
 #include "commands.h"
 #include "json.h"
 #include "output.h"
 #include "skiff/proto/maintenance.pb.h"
 #include "skiff/proto/skiff_node.pb.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff::ctl {
 namespace {

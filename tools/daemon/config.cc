@@ -8,13 +8,13 @@
 #include <set>
 #include <utility>
 
-#include "api/entrances.h"
+#include "api/net/listeners.h"
 #include "daemon/config_file.h"
 #include "daemon/flag_table.h"
 #include "daemon/urls.h"
 #include "raftless/auth/tokens.h"
-#include "store/directory_contents.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
+#include "store/rocksdb/directory_contents.h"
 
 namespace skiff {
 namespace {

@@ -18,7 +18,7 @@
 #include <utility>
 
 #include "daemon/yaml_documents.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

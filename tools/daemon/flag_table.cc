@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "daemon/urls.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

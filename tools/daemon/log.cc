@@ -16,7 +16,7 @@
 #include <utility>
 
 #include "daemon/library_logs.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

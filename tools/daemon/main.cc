@@ -15,12 +15,12 @@
 #include <string_view>
 #include <vector>
 
-#include "api/etcd_version.h"
+#include "api/wire/etcd_version.h"
 #include "daemon/auto_tls.h"
 #include "daemon/config.h"
 #include "daemon/log.h"
 #include "daemon/systemd.h"
-#include "store/status_macros.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

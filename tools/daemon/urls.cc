@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 #include <netinet/in.h>
 
-#include "api/url.h"
-#include "store/status_macros.h"
+#include "api/wire/url.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <variant>
 
-#include "store/protobuf_fields.h"
+#include "store/base/protobuf_wire.h"
 
 namespace skiff::bench {
 

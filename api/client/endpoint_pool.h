@@ -1,0 +1,84 @@
+#pragma once
+
+#include <skiff/client.h>
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "api/client/channel.h"
+#include "store/base/mutex.h"
+
+namespace skiff {
+
+// The servers of one store, as a client sees them: which to ask, as whom, and when to ask again.
+// Any thread may call.
+class Endpoints {
+ public:
+  // Whether a call does no harm if it is applied twice.
+  enum class Repeat { kNever, kSafe };
+
+  static absl::StatusOr<std::shared_ptr<Endpoints>> Open(const std::vector<std::string>& endpoints,
+                                                         const ClientOptions& options);
+
+  const ClientOptions& options() const { return options_; }
+  // When a call that starts now must end.
+  Deadline NewDeadline() const;
+
+  // Tries one server after another until the timeout. Refusals come back as Skiff's errors. Any
+  // failure that leaves the outcome unknown is kUnavailable or kDeadlineExceeded.
+  absl::Status Call(const std::string& method, const google::protobuf::MessageLite& request,
+                    google::protobuf::MessageLite& response, Repeat repeat);
+
+  // The rest are the steps of Call(), for a stream to take by itself.
+
+  // Counts up as servers fail, and picks one of them.
+  using Turn = uint64_t;
+  Turn turn() const { return turn_; }
+  const Channel& channel(Turn turn) const { return servers_[turn % servers_.size()].channel; }
+  // Moves to the next server, unless another thread has already.
+  void Pass(Turn failed) { turn_.compare_exchange_strong(failed, failed + 1); }
+  // How long a server has to answer before the next is tried.
+  Deadline TurnDeadline(Deadline deadline) const;
+
+  // Logs in, if there is a user and no token. Empty if none is needed.
+  absl::StatusOr<std::string> Token(Deadline deadline);
+  // If `refusal` is one that a fresh token would mend, forgets `token` and returns true.
+  bool MaybeForget(const std::string& token, const absl::Status& refusal);
+
+  // Whether `status` says that the server, rather than the request, is at fault.
+  static bool IsOutage(const absl::Status& status);
+  static constexpr std::chrono::milliseconds kPause{50};  // Between failed attempts.
+
+  std::stop_source& closed() { return closed_; }
+
+ private:
+  struct Server {
+    explicit Server(Channel opened) : channel(std::move(opened)) {}
+
+    const Channel channel;
+    std::atomic<Deadline> answered_at{};
+  };
+  struct Request;
+
+  explicit Endpoints(ClientOptions options) : options_(std::move(options)) {}
+
+  absl::Status Send(const Request& request, Repeat repeat, Deadline deadline);
+  absl::Status Ask(Server& server, const Request& request, Deadline deadline) const;
+  absl::Status CheckAlive(Server& server, Deadline deadline) const;
+
+  const ClientOptions options_;
+  std::deque<Server> servers_;
+  std::atomic<Turn> turn_ = 0;
+  std::stop_source closed_;
+
+  Mutex mutex_;
+  CondVar logged_in_;
+  std::optional<std::string> token_ ABSL_GUARDED_BY(mutex_);
+  bool logging_in_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace skiff

@@ -1,0 +1,235 @@
+#include "api/http/gateway_call.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+#include <google/protobuf/descriptor.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "api/http/http_util.h"
+#include "api/http/proto_json.h"
+#include "api/rpc/call.h"
+#include "api/rpc/call_metadata.h"
+#include "api/rpc/server_context.h"
+#include "api/wire/errors.h"
+#include "store/base/status_macros.h"
+
+namespace skiff {
+namespace {
+
+using google::protobuf::MethodDescriptor;
+
+constexpr size_t kLargeReplyBytes = 256 << 10;
+
+int HttpStatusOf(const absl::Status& status) {
+  switch (status.code()) {
+    using enum absl::StatusCode;
+    case kOk:
+      return 200;
+    case kInvalidArgument:
+    case kFailedPrecondition:
+    case kOutOfRange:
+      return 400;
+    case kUnauthenticated:
+      return 401;
+    case kPermissionDenied:
+      return 403;
+    case kNotFound:
+      return 404;
+    case kAlreadyExists:
+    case kAborted:
+      return 409;
+    case kResourceExhausted:
+      return 429;
+    case kCancelled:
+      return 499;
+    case kUnimplemented:
+      return 501;
+    case kUnavailable:
+      return 503;
+    case kDeadlineExceeded:
+      return 504;
+    default:
+      return 500;
+  }
+}
+
+HttpHeaders JsonHeaders() { return {{"Content-Type", "application/json"}}; }
+
+// Both forms of an error have etcd 3.7's `code` and `message`, and also the fields that it sent
+// until 3.5, without which Patroni and APISIX cannot tell what went wrong.
+std::string ErrorBody(const absl::Status& error) {
+  const std::string text = JsonString(std::string(error.message()));
+  return absl::StrCat(R"({"error":)", text, R"(,"code":)", error.raw_code(), R"(,"message":)", text,
+                      "}");
+}
+
+std::string ErrorLine(const absl::Status& error) {
+  return absl::StrCat(R"({"error":{"code":)", error.raw_code(), R"(,"message":)",
+                      JsonString(std::string(error.message())), R"(,"grpc_code":)",
+                      error.raw_code(), R"(,"http_code":)", HttpStatusOf(error), "}}\n");
+}
+
+// A certificate names nobody here, as in etcd.
+absl::StatusOr<Caller> CallerOf(const HttpRequest& request) {
+  return CallerFromMetadata([&request](std::string_view name) {
+    const std::string key(name);
+    const auto bare = key == "authorization" ? FindHeader(request, key) : std::nullopt;
+    return bare ? bare : FindHeader(request, "grpc-metadata-" + key);
+  });
+}
+
+const MethodDescriptor* Describe(const Method& method) {
+  return google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(
+      absl::StrReplaceAll(method.path.substr(1), {{"/", "."}}));
+}
+
+// The schema, not the kind of handler, decides the form of the response: Lock has a stream's
+// handler so as to learn that its client has gone, but gives one plain reply.
+class GatewayCall final : public Call, public HttpHandler {
+ public:
+  GatewayCall(Backend& backend, const Method& method, Caller caller, HttpExchange& exchange,
+              std::shared_ptr<Workers> encoder)
+      : Call(backend, method, std::move(caller), exchange.executor()),
+        schema_(*Describe(method)),
+        exchange_(exchange),
+        encoder_(std::move(encoder)),
+        unread_(exchange.request().body) {}
+
+  absl::Status Start() {
+    if (!schema_.client_streaming()) {
+      // An empty body is an empty request, and whatever follows the request is ignored.
+      SKIFF_ASSIGN(only_request_, NextRequest());
+      only_request_ = std::move(only_request_).value_or("");
+      unread_ = {};
+    }
+    Call::Start();
+    return absl::OkStatus();
+  }
+
+  void OnDrain() override { Drain(); }
+
+ private:
+  // A body can hold a million requests, so all but the first wait their turn.
+  void Read() override {
+    if (!std::exchange(has_read_, true)) return Post([this] { Deliver(); });
+    executor()->Defer([this, call = weak_from_this()] {
+      if (const auto alive = call.lock()) Deliver();
+    });
+  }
+
+  void SendMessage(Outgoing outgoing) override {
+    ByteBudget& memory = backend().engine->meter().memory();
+    // JSON cannot borrow, so a crowd of watchers would each have a copy.
+    if (!outgoing.loans.empty() && memory.is_half_used()) {
+      return Finish(absl::UnavailableError("memory is short; watch again from the last revision"));
+    }
+    std::string message = std::move(outgoing).Flatten();
+    writing_ = true;
+    const bool is_large = message.size() >= kLargeReplyBytes;
+    encoding_ = memory.Add(std::ssize(message));
+    auto send = ResumeOn(executor(), weak_from_this(),
+                         [this](absl::StatusOr<std::string> json) { Send(std::move(json)); });
+    auto encode = [message = std::move(message), &type = *schema_.output_type(),
+                   send = std::move(send)]() mutable { send(ToJson(message, type)); };
+    is_large ? encoder_->Post(std::move(encode)) : encode();
+  }
+
+  void SendStatus(absl::Status status) override {
+    status_ = std::move(status);
+    if (!writing_) End();
+  }
+
+  // Gives nothing at the end of the body.
+  absl::StatusOr<std::optional<std::string>> NextRequest() {
+    if (only_request_) return std::exchange(only_request_, std::nullopt);
+    if (unread_.find_first_not_of(" \t\r\n") == std::string_view::npos) return std::nullopt;
+    SKIFF_ASSIGN(std::string request, ConsumeJson(unread_, *schema_.input_type()));
+    const int64_t limit = backend().max_message_bytes();
+    if (std::ssize(request) > limit) return MessageTooLarge(std::ssize(request), limit);
+    return request;
+  }
+
+  void Deliver() {
+    if (is_finished()) return;
+    const absl::StatusOr<std::optional<std::string>> request = NextRequest();
+    if (!request.ok()) return Finish(request.status());
+    request->has_value() ? OnMessage(**request) : OnHalfClose();
+  }
+
+  void Send(absl::StatusOr<std::string> json) {
+    encoding_.reset();
+    if (!json.ok()) {
+      Finish(json.status());
+      status_ = json.status();  // Even if the call had finished well.
+      return OnSent();
+    }
+    if (!schema_.server_streaming()) {
+      only_reply_ = *std::move(json);
+      return OnSent();
+    }
+    MaybeStartChunks(200);
+    exchange_.WriteChunk(absl::StrCat(R"({"result":)", *json, "}\n"), [this] { OnSent(); });
+  }
+
+  void OnSent() {
+    writing_ = false;
+    status_ ? End() : OnWritten();
+  }
+
+  void MaybeStartChunks(int status) {
+    if (!std::exchange(chunking_, true)) exchange_.StartChunks(status, JsonHeaders());
+  }
+
+  void End() {
+    if (schema_.server_streaming()) {
+      MaybeStartChunks(HttpStatusOf(*status_));
+      if (!status_->ok()) exchange_.WriteChunk(ErrorLine(*status_), [] {});
+      exchange_.EndChunks();
+    } else if (status_->ok()) {
+      exchange_.Respond(200, JsonHeaders(), std::move(only_reply_));
+    } else {
+      RespondWithError(exchange_, *status_);
+    }
+  }
+
+  const MethodDescriptor& schema_;
+  HttpExchange& exchange_;
+  const std::shared_ptr<Workers> encoder_;
+
+  std::string_view unread_;  // Of the request's body.
+  std::optional<std::string> only_request_;
+  std::string only_reply_;
+  ByteBudget::Charge encoding_;  // For a reply that the exchange has yet to be given.
+  bool has_read_ = false;
+  bool writing_ = false;
+  bool chunking_ = false;
+  std::optional<absl::Status> status_;  // Set once the call has finished.
+};
+
+}  // namespace
+
+std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
+                                              HttpExchange& exchange,
+                                              std::shared_ptr<Workers> encoder) {
+  absl::StatusOr<Caller> caller = CallerOf(exchange.request());
+  absl::Status started = caller.status();
+  if (started.ok()) {
+    auto call = std::make_shared<GatewayCall>(backend, method, *std::move(caller), exchange,
+                                              std::move(encoder));
+    started = call->Start();
+    if (started.ok()) return call;
+  }
+  RespondWithError(exchange, started);
+  return nullptr;
+}
+
+void RespondWithError(HttpExchange& exchange, const absl::Status& error) {
+  HttpHeaders headers = JsonHeaders();
+  if (absl::IsUnauthenticated(error)) headers.emplace("WWW-Authenticate", error.message());
+  exchange.Respond(HttpStatusOf(error), std::move(headers), ErrorBody(error));
+}
+
+}  // namespace skiff

@@ -1,0 +1,22 @@
+// One call of a method, with its messages as JSON in an HTTP exchange.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <memory>
+
+#include "api/http/http.h"
+#include "api/rpc/method.h"
+#include "raftless/util/thread_pool.h"
+
+namespace skiff {
+
+// Large replies are turned into JSON on `encoder`, so that they hold up no other connection.
+std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
+                                              HttpExchange& exchange,
+                                              std::shared_ptr<Workers> encoder);
+
+// Sends `error` as the gateway does for a call with one reply.
+void RespondWithError(HttpExchange& exchange, const absl::Status& error);
+
+}  // namespace skiff

@@ -1,0 +1,75 @@
+// What the HTTP server and its routes know of each other. Like a Stream, an exchange and its
+// handler are used only on their executor.
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/rpc/stream.h"
+
+namespace skiff {
+
+using HttpHeaders = std::multimap<std::string, std::string>;
+
+struct HttpRequest {
+  // Sets the path and the query.
+  void SetTarget(std::string_view target) {
+    const size_t mark = target.find('?');
+    path = target.substr(0, mark);
+    if (mark != std::string_view::npos) query = target.substr(mark + 1);
+  }
+
+  std::string method;
+  std::string path;     // As sent, without the query.
+  std::string query;    // As sent, without the question mark.
+  HttpHeaders headers;  // The names are in lower case.
+  std::string body;
+  bool is_secure = false;
+  std::optional<std::string> common_name;  // Of the client's verified certificate.
+};
+
+// One request and its response: either Respond(), or StartChunks(), any chunks, and EndChunks().
+class HttpExchange {
+ public:
+  virtual ~HttpExchange() = default;
+
+  virtual const HttpRequest& request() const = 0;
+  virtual std::shared_ptr<Executor> executor() const = 0;
+
+  virtual void Respond(int status, HttpHeaders headers, std::string body) = 0;
+
+  virtual void StartChunks(int status, HttpHeaders headers) = 0;
+  // Sends `bytes` at once, as exactly one chunk, and later calls `written` unless the handler is
+  // gone by then. One at a time.
+  virtual void WriteChunk(std::string bytes, absl::AnyInvocable<void()> written) = 0;
+  // Ends the response once any chunk under way is out.
+  virtual void EndChunks() = 0;
+};
+
+// Whatever a route needs until its response is complete. The server holds it, and lets it go, never
+// from within a call to the exchange, once the response has ended or the client has gone. The
+// exchange outlives it.
+class HttpHandler {
+ public:
+  virtual ~HttpHandler() = default;
+
+  // The server is stopping: end a response that would otherwise go on.
+  virtual void OnDrain() {}
+};
+
+// Starts to answer a request, without waiting for anything. Gives null if it has already responded.
+using HttpRoutes = std::function<std::shared_ptr<HttpHandler>(HttpExchange&)>;
+
+// What is served over either version of HTTP.
+struct HttpSite {
+  HttpRoutes routes;
+  size_t max_body_bytes = 0;
+};
+
+}  // namespace skiff

@@ -1,0 +1,17 @@
+// What is served over HTTP. Everything passed in must outlive the routes.
+#pragma once
+
+#include <skiff/server.h>
+
+#include "api/http/http.h"
+#include "api/rpc/method.h"
+
+namespace skiff {
+
+// For client URLs: the JSON gateway to `methods`, the probes, /version and /metrics.
+HttpRoutes ClientRoutes(Backend& backend, const Methods& methods, const ServerOptions& options);
+
+// For metrics URLs: only the probes and /metrics.
+HttpRoutes MetricsRoutes(Backend& backend, const ServerOptions& options);
+
+}  // namespace skiff

@@ -1,0 +1,55 @@
+#include "api/http/http_util.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include <utility>
+
+namespace skiff {
+namespace {
+
+std::string DecodeQueryPart(absl::string_view text) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
+        absl::ascii_isxdigit(text[i + 2])) {
+      decoded += static_cast<char>(std::stoi(std::string(text.substr(i + 1, 2)), nullptr, 16));
+      i += 2;
+    } else {
+      decoded += text[i] == '+' ? ' ' : text[i];
+    }
+  }
+  return decoded;
+}
+
+}  // namespace
+
+std::optional<std::string_view> FindHeader(const HttpRequest& request, const std::string& name) {
+  const auto [first, end] = request.headers.equal_range(name);
+  if (first == end) return std::nullopt;
+  return first->second;
+}
+
+std::vector<std::string> QueryValues(const HttpRequest& request, std::string_view name) {
+  std::vector<std::string> values;
+  for (const absl::string_view part : absl::StrSplit(request.query, '&')) {
+    const std::pair<absl::string_view, absl::string_view> pair =
+        absl::StrSplit(part, absl::MaxSplits('=', 1));
+    if (DecodeQueryPart(pair.first) == name) values.push_back(DecodeQueryPart(pair.second));
+  }
+  return values;
+}
+
+void RespondWithText(HttpExchange& exchange, int status, std::string text, HttpHeaders headers) {
+  headers.emplace("Content-Type", "text/plain; charset=utf-8");
+  headers.emplace("X-Content-Type-Options", "nosniff");
+  exchange.Respond(status, std::move(headers), std::move(text));
+}
+
+bool RequireGet(HttpExchange& exchange) {
+  if (exchange.request().method == "GET") return true;
+  RespondWithText(exchange, 405, "Method Not Allowed\n", {{"Allow", "GET"}});
+  return false;
+}
+
+}  // namespace skiff

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "api/metrics/prometheus_text.h"
+
+namespace skiff {
+
+// Adds the process_* families that Prometheus' own libraries have, less any that /proc withholds.
+void AddProcessMetrics(MetricsText& text);
+
+}  // namespace skiff

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <absl/strings/str_cat.h>
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "store/base/metrics.h"
+
+namespace skiff {
+
+// Writes Prometheus' text format. Names and labels are our own words, never a client's, so nothing
+// needs escaping.
+class MetricsText {
+ public:
+  // Starts a family, which the samples that follow belong to.
+  void Counters(const char* name, const char* help) { Family(name, "counter", help); }
+  void Gauges(const char* name, const char* help) { Family(name, "gauge", help); }
+  void Histograms(const char* name, const char* help) { Family(name, "histogram", help); }
+
+  // `labels` is a list of Label()s with commas between them, or empty.
+  void Sample(const std::string& labels, int64_t value) { Line("", labels, absl::StrCat(value)); }
+  void Sample(const std::string& labels, std::chrono::nanoseconds value);
+  void Sample(const std::string& labels, const Histogram::Counts& counts);
+
+  // A family of one.
+  template <typename Value>
+  void Counter(const char* name, const char* help, Value value) {
+    Counters(name, help);
+    Sample("", value);
+  }
+  void Gauge(const char* name, const char* help, int64_t value) {
+    Gauges(name, help);
+    Sample("", value);
+  }
+
+  std::string Finish() && { return std::move(text_); }
+
+ private:
+  void Family(const char* name, const char* type, const char* help);
+  void Line(const char* suffix, const std::string& labels, const std::string& value);
+
+  std::string text_;
+  const char* family_ = "";
+};
+
+inline std::string Label(const char* name, const absl::AlphaNum& value) {
+  return absl::StrCat(name, "=\"", value, "\"");
+}
+
+}  // namespace skiff

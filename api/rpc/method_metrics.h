@@ -1,0 +1,92 @@
+#pragma once
+
+#include <skiff/node_options.h>
+
+#include <array>
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "api/rpc/method.h"
+#include "raftless/util/log.h"
+#include "store/base/metrics.h"
+
+namespace skiff {
+
+// The calls of one method. Each call is bound to these counters from the start, so counting it
+// takes no look-up and no lock.
+class alignas(64) MethodMetrics {
+ public:
+  // gRPC's status codes, by number, as its Go library spells them.
+  static constexpr std::array kCodeNames = {
+      "OK",       "Canceled",       "Unknown",          "InvalidArgument",   "DeadlineExceeded",
+      "NotFound", "AlreadyExists",  "PermissionDenied", "ResourceExhausted", "FailedPrecondition",
+      "Aborted",  "OutOfRange",     "Unimplemented",    "Internal",          "Unavailable",
+      "DataLoss", "Unauthenticated"};
+
+  struct Options {
+    const NodeOptions& node;  // For its log.
+    bool latency_histogram = false;
+    std::chrono::milliseconds slow_request{};
+  };
+
+  MethodMetrics(const Method& method, const Options& options);
+
+  int64_t succeeded() const { return handled[0].value(); }
+
+  const std::string service;  // As in etcdserverpb.KV.
+  const std::string name;
+  const char* const type;  // unary, server_stream or bidi_stream.
+
+  Counter started;
+  Counter received_messages;
+  Counter sent_messages;
+  Counter received_bytes;
+  Counter sent_bytes;
+  std::array<Counter, kCodeNames.size()> handled;
+  Histogram durations;
+  Counter slow;
+  // Refusals that their codes do not tell apart.
+  Counter overloaded;
+  Counter machine_id_overflows;
+  Counter machine_ids_lost;
+
+ private:
+  friend class CallMetrics;
+
+  const Options options_;
+  const bool is_stream_;
+  const bool starts_with_key_;
+  LogLimiter slow_lines_;  // One stall makes thousands of calls slow.
+};
+
+// Counts one call, and logs it if it is unary and slow. One that is destroyed before its End() was
+// cancelled.
+class CallMetrics {
+ public:
+  explicit CallMetrics(MethodMetrics& method) : method_(method) { method_.started.Add(); }
+  CallMetrics(const CallMetrics&) = delete;
+  CallMetrics& operator=(const CallMetrics&) = delete;
+  ~CallMetrics() { End(absl::CancelledError()); }
+
+  void OnReceived(std::string_view message);
+  void OnSent(int64_t bytes);
+  void End(const absl::Status& status);
+
+ private:
+  using Time = std::chrono::steady_clock;
+
+  // Keeps the start of the request's key, which is all of a request that is ever logged.
+  void KeepKey(std::string_view request);
+  void LogSlow(Time::duration took, const char* code) const;
+
+  MethodMetrics& method_;
+  Time::time_point start_ = Time::now();
+  int64_t request_bytes_ = 0;
+  int64_t reply_bytes_ = 0;
+  int key_bytes_ = 0;
+  std::array<char, 96> key_start_;
+  bool has_ended_ = false;
+};
+
+}  // namespace skiff

@@ -1,0 +1,90 @@
+// A call that lasts: it has several messages, or needs to know if its client has gone. A transport
+// implements Stream, and a service implements StreamHandler. Both are used only on the stream's
+// executor, so neither needs a lock.
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+#include <absl/status/status.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "api/rpc/outgoing_message.h"
+#include "raftless/admission/caller.h"
+
+namespace skiff {
+
+// Runs tasks one at a time, in order.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // Any thread may call. Once the server has stopped, the task is dropped.
+  virtual void Post(absl::AnyInvocable<void()> task) = 0;
+  // For bulk work, which other tasks may overtake. Only a task of this executor may call.
+  virtual void Defer(absl::AnyInvocable<void()> task) { Post(std::move(task)); }
+  // The server does not finish stopping until each Hold() has had its Release(). Only a task of
+  // this executor may call.
+  virtual void Hold() {}
+  virtual void Release() {}
+};
+
+// Makes a one-shot callback for other threads. It has `step` called with its arguments on
+// `executor`, unless `owner` is gone by then.
+template <typename Step>
+auto ResumeOn(std::shared_ptr<Executor> executor, std::weak_ptr<void> owner, Step step) {
+  return [executor = std::move(executor), owner = std::move(owner),
+          step = std::move(step)](auto... arguments) mutable {
+    executor->Post([owner, step = std::move(step), ... arguments = std::move(arguments)]() mutable {
+      if (const auto alive = owner.lock()) step(std::move(arguments)...);
+    });
+  };
+}
+
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual const Caller& caller() const = 0;
+  virtual std::shared_ptr<Executor> executor() const = 0;
+
+  // Asks for one OnMessage() or OnHalfClose(). One at a time.
+  virtual void Read() = 0;
+  // Sends one message, and then calls OnWritten(). One at a time.
+  virtual void Write(Outgoing message) = 0;
+  // Ends the call once any write under way is out. The handler hears nothing more.
+  virtual void Finish(absl::Status status) = 0;
+};
+
+inline absl::Status EndedBeforeRequest() {
+  return absl::InternalError("the call ended before its request");
+}
+
+// The transport destroys a handler when its call has finished or its client has gone.
+class StreamHandler : public std::enable_shared_from_this<StreamHandler> {
+ public:
+  explicit StreamHandler(Stream& stream) : stream_(stream) {}
+  virtual ~StreamHandler() = default;
+
+  virtual void OnStart() { stream_.Read(); }
+  virtual void OnMessage(std::string_view message) = 0;
+  // The client will send no more, but may still be listening.
+  virtual void OnHalfClose() { stream_.Finish(EndedBeforeRequest()); }
+  virtual void OnWritten() {}
+
+ protected:
+  Stream& stream() const { return stream_; }
+
+  // ResumeOn() the stream's executor, for as long as this handler lives.
+  template <typename Step>
+  auto Resume(Step step) {
+    return ResumeOn(stream_.executor(), weak_from_this(), std::move(step));
+  }
+
+ private:
+  Stream& stream_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,193 @@
+#include <absl/strings/escaping.h>
+
+#include <optional>
+#include <utility>
+
+#include "api/rpc/server_context.h"
+#include "api/services/services.h"
+#include "skiff/proto/auth.pb.h"
+
+namespace skiff {
+namespace {
+
+namespace pb = etcdserverpb;
+
+// Every reply to a change is only a header, so one message serves for all.
+Done<Revision> ReplyWithHeader(const Backend& backend, Reply reply) {
+  return ReplyWith<pb::AuthEnableResponse>(std::move(reply), [&](Revision now, auto& message) {
+    backend.FillHeader(now, *message.mutable_header());
+  });
+}
+
+template <typename Message, typename Fill>
+auto ReplyWithAnswer(const Backend& backend, Reply reply, Fill fill) {
+  return ReplyWith<Message>(std::move(reply), [&backend, fill](auto& answer, Message& message) {
+    backend.FillHeader(answer.revision, *message.mutable_header());
+    fill(answer.value, message);
+  });
+}
+
+template <typename Request>
+int64_t SizeOf(const Request& request) {
+  return static_cast<int64_t>(request.ByteSizeLong());
+}
+
+absl::Status Apply(const pb::AuthEnableRequest&, Accounts& accounts) { return accounts.Enable(); }
+absl::Status Apply(const pb::AuthDisableRequest&, Accounts& accounts) { return accounts.Disable(); }
+
+absl::Status Apply(const pb::AuthUserAddRequest& request, Accounts& accounts) {
+  return accounts.AddUser(request.name(), std::nullopt);
+}
+
+absl::Status Apply(const pb::AuthUserDeleteRequest& request, Accounts& accounts) {
+  return accounts.DeleteUser(request.name());
+}
+
+absl::Status Apply(const pb::AuthUserChangePasswordRequest& request, Accounts& accounts) {
+  std::string hash;
+  const bool is_readable = request.hashedpassword().size() % 4 == 0 &&
+                           absl::Base64Unescape(request.hashedpassword(), &hash);
+  return accounts.SetPassword(request.name(), is_readable ? std::optional(hash) : std::nullopt);
+}
+
+absl::Status Apply(const pb::AuthUserGrantRoleRequest& request, Accounts& accounts) {
+  return accounts.GrantRole(request.user(), request.role());
+}
+
+absl::Status Apply(const pb::AuthUserRevokeRoleRequest& request, Accounts& accounts) {
+  return accounts.RevokeRole(request.name(), request.role());
+}
+
+absl::Status Apply(const pb::AuthRoleAddRequest& request, Accounts& accounts) {
+  return accounts.AddRole(request.name());
+}
+
+absl::Status Apply(const pb::AuthRoleDeleteRequest& request, Accounts& accounts) {
+  return accounts.DeleteRole(request.role());
+}
+
+absl::Status Apply(const pb::AuthRoleGrantPermissionRequest& request, Accounts& accounts) {
+  if (!request.has_perm()) return accounts.Grant(request.name(), std::nullopt);
+  Permission permission{static_cast<Permission::Type>(request.perm().permtype())};
+  permission.keys.key = request.perm().key();
+  permission.keys.end = request.perm().range_end();
+  return accounts.Grant(request.name(), std::move(permission));
+}
+
+absl::Status Apply(const pb::AuthRoleRevokePermissionRequest& request, Accounts& accounts) {
+  KeyRange keys(request.key());
+  keys.end = request.range_end();
+  return accounts.Revoke(request.role(), keys);
+}
+
+template <typename Request>
+void Edit(Backend& backend, const Caller& caller, Request& request, Reply reply) {
+  const int64_t bytes = SizeOf(request);
+  backend.engine->auth().Edit(
+      caller, bytes,
+      [request = std::move(request)](Accounts& accounts) { return Apply(request, accounts); },
+      ReplyWithHeader(backend, std::move(reply)));
+}
+
+// `change` takes the user's name and the hash of the request's password.
+template <typename Request, typename Change>
+void EditWithPassword(Backend& backend, const Caller& caller, const Request& request, Change change,
+                      Reply reply) {
+  backend.engine->auth().EditWithPassword(
+      caller, SizeOf(request), request.password(),
+      [change, name = request.name()](Accounts& accounts, std::string hash) {
+        return (accounts.*change)(name, std::move(hash));
+      },
+      ReplyWithHeader(backend, std::move(reply)));
+}
+
+void AddUser(Backend& backend, const Caller& caller, pb::AuthUserAddRequest& request, Reply reply) {
+  if (request.options().no_password()) return Edit(backend, caller, request, std::move(reply));
+  EditWithPassword(backend, caller, request, &Accounts::AddUser, std::move(reply));
+}
+
+void ChangePassword(Backend& backend, const Caller& caller,
+                    pb::AuthUserChangePasswordRequest& request, Reply reply) {
+  if (request.password().empty()) return Edit(backend, caller, request, std::move(reply));
+  EditWithPassword(backend, caller, request, &Accounts::SetPassword, std::move(reply));
+}
+
+void Authenticate(Backend& backend, const Caller& caller, pb::AuthenticateRequest& request,
+                  Reply reply) {
+  backend.engine->auth().LogIn(
+      caller, request.name(), request.password(),
+      ReplyWithAnswer<pb::AuthenticateResponse>(
+          backend, std::move(reply), [](auto& token, auto& message) { message.set_token(token); }));
+}
+
+void Status(Backend& backend, const Caller& caller, pb::AuthStatusRequest&, Reply reply) {
+  const auto fill = [](const AuthState& state, auto& message) {
+    message.set_enabled(state.enabled);
+    message.set_authrevision(state.revision);
+  };
+  backend.engine->auth().Status(
+      caller, ReplyWithAnswer<pb::AuthStatusResponse>(backend, std::move(reply), fill));
+}
+
+constexpr auto kFillRoles = [](const std::vector<std::string>& names, auto& message) {
+  for (const std::string& name : names) message.add_roles(name);
+};
+
+void GetUser(Backend& backend, const Caller& caller, pb::AuthUserGetRequest& request, Reply reply) {
+  backend.engine->auth().RolesOf(
+      caller, request.name(),
+      ReplyWithAnswer<pb::AuthUserGetResponse>(backend, std::move(reply), kFillRoles));
+}
+
+void ListRoles(Backend& backend, const Caller& caller, pb::AuthRoleListRequest&, Reply reply) {
+  backend.engine->auth().ListRoles(
+      caller, ReplyWithAnswer<pb::AuthRoleListResponse>(backend, std::move(reply), kFillRoles));
+}
+
+void ListUsers(Backend& backend, const Caller& caller, pb::AuthUserListRequest&, Reply reply) {
+  const auto fill = [](const std::vector<std::string>& names, auto& message) {
+    for (const std::string& name : names) message.add_users(name);
+  };
+  backend.engine->auth().ListUsers(
+      caller, ReplyWithAnswer<pb::AuthUserListResponse>(backend, std::move(reply), fill));
+}
+
+void GetRole(Backend& backend, const Caller& caller, pb::AuthRoleGetRequest& request, Reply reply) {
+  const auto fill = [](const std::vector<Permission>& permissions, auto& message) {
+    for (const auto& [type, keys] : permissions) {
+      authpb::Permission& out = *message.add_perm();
+      out.set_permtype(static_cast<authpb::Permission::Type>(type));
+      out.set_key(keys.key);
+      out.set_range_end(keys.end);
+    }
+  };
+  backend.engine->auth().PermissionsOf(
+      caller, request.role(),
+      ReplyWithAnswer<pb::AuthRoleGetResponse>(backend, std::move(reply), fill));
+}
+
+}  // namespace
+
+Methods AuthService() {
+  return {
+      Unary("/etcdserverpb.Auth/AuthEnable", Edit<pb::AuthEnableRequest>),
+      Unary("/etcdserverpb.Auth/AuthDisable", Edit<pb::AuthDisableRequest>),
+      Unary("/etcdserverpb.Auth/AuthStatus", Status),
+      Unary("/etcdserverpb.Auth/Authenticate", Authenticate),
+      Unary("/etcdserverpb.Auth/UserAdd", AddUser),
+      Unary("/etcdserverpb.Auth/UserGet", GetUser),
+      Unary("/etcdserverpb.Auth/UserList", ListUsers),
+      Unary("/etcdserverpb.Auth/UserDelete", Edit<pb::AuthUserDeleteRequest>),
+      Unary("/etcdserverpb.Auth/UserChangePassword", ChangePassword),
+      Unary("/etcdserverpb.Auth/UserGrantRole", Edit<pb::AuthUserGrantRoleRequest>),
+      Unary("/etcdserverpb.Auth/UserRevokeRole", Edit<pb::AuthUserRevokeRoleRequest>),
+      Unary("/etcdserverpb.Auth/RoleAdd", Edit<pb::AuthRoleAddRequest>),
+      Unary("/etcdserverpb.Auth/RoleGet", GetRole),
+      Unary("/etcdserverpb.Auth/RoleList", ListRoles),
+      Unary("/etcdserverpb.Auth/RoleDelete", Edit<pb::AuthRoleDeleteRequest>),
+      Unary("/etcdserverpb.Auth/RoleGrantPermission", Edit<pb::AuthRoleGrantPermissionRequest>),
+      Unary("/etcdserverpb.Auth/RoleRevokePermission", Edit<pb::AuthRoleRevokePermissionRequest>),
+  };
+}
+
+}  // namespace skiff

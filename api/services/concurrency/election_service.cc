@@ -1,0 +1,189 @@
+#include <skiff/error.h>
+
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "api/services/concurrency/list_watch.h"
+#include "api/services/concurrency/lock_call.h"
+#include "api/services/kv_conversion.h"
+#include "api/services/services.h"
+#include "skiff/proto/election.pb.h"
+
+namespace skiff {
+namespace {
+
+namespace election = v3electionpb;
+
+absl::Status NoLeaderField() { return absl::UnknownError("\"leader\" field must be provided"); }
+
+lock_recipe::Place PlaceOf(const election::LeaderKey& leader) {
+  return {leader.key(), Revision(leader.rev())};
+}
+
+std::string EncodeLeader(const Backend& backend, Revision revision, KeyValue leader) {
+  election::LeaderResponse message;
+  backend.FillHeader(revision, *message.mutable_header());
+  ToWire(std::move(leader), *message.mutable_kv());
+  return message.SerializeAsString();
+}
+
+class CampaignHandler final : public Contender {
+ public:
+  using Contender::Contender;
+
+  void OnMessage(std::string_view bytes) override {
+    election::CampaignRequest request;
+    if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
+    Contend(std::move(*request.mutable_name()), LeaseId(request.lease()),
+            std::move(*request.mutable_value()));
+  }
+
+ private:
+  std::string EncodeReply(const Win& win) const override {
+    election::CampaignResponse message;
+    backend().FillHeader(win.joined.revision, *message.mutable_header());
+    election::LeaderKey& leader = *message.mutable_leader();
+    leader.set_name(win.name);
+    leader.set_key(win.joined.place.key);
+    leader.set_rev(win.joined.place.created.value);
+    leader.set_lease(win.lease.value);
+    return message.SerializeAsString();
+  }
+
+  absl::Status Expired() const override {
+    return absl::UnknownError("election: session is expired");
+  }
+};
+
+void ProclaimUnder(LeaseId lease, Backend& backend, const Caller& caller,
+                   election::ProclaimRequest& request, Reply reply) {
+  backend.engine->keys().Txn(
+      caller,
+      lock_recipe::Proclaim(PlaceOf(request.leader()), lease, std::move(*request.mutable_value())),
+      [&backend, reply = std::move(reply)](const absl::StatusOr<TxnResponse>& txn) mutable {
+        if (!txn.ok()) return reply(AsUnknown(txn.status()));
+        if (!txn->succeeded) return reply(absl::UnknownError("election: not leader"));
+        election::ProclaimResponse message;
+        backend.FillHeader(txn->revision, *message.mutable_header());
+        reply(Serialize(message));
+      });
+}
+
+void Proclaim(Backend& backend, const Caller& caller, election::ProclaimRequest& request,
+              Reply reply) {
+  if (!request.has_leader()) return reply(NoLeaderField());
+  if (const LeaseId lease{request.leader().lease()}) {
+    return ProclaimUnder(lease, backend, caller, request, std::move(reply));
+  }
+  // Under no lease at all, the key would lead for ever.
+  backend.engine->leases().Grant(
+      caller, lock_recipe::kDefaultTtl, LeaseId(),
+      [&backend, caller, request = std::move(request),
+       reply = std::move(reply)](const absl::StatusOr<LeaseResponse>& lease) mutable {
+        if (!lease.ok()) return reply(AsUnknown(lease.status()));
+        ProclaimUnder(lease->id, backend, Patient(caller), request, std::move(reply));
+      });
+}
+
+void Leader(Backend& backend, const Caller& caller, election::LeaderRequest& request, Reply reply) {
+  backend.engine->keys().Range(
+      caller, lock_recipe::First(request.name()),
+      [&backend, reply = std::move(reply)](absl::StatusOr<RangeResponse> first) mutable {
+        if (!first.ok()) return reply(AsUnknown(first.status()));
+        if (first->kvs.empty()) return reply(absl::UnknownError("election: no leader"));
+        reply(EncodeLeader(backend, first->revision, std::move(first->kvs.front())));
+      });
+}
+
+void Resign(Backend& backend, const Caller& caller, election::ResignRequest& request, Reply reply) {
+  if (!request.has_leader()) return reply(NoLeaderField());
+  const auto fill = [&backend](const TxnResponse& txn, auto& message) {
+    backend.FillHeader(txn.revision, *message.mutable_header());
+  };
+  backend.engine->keys().Txn(
+      caller, lock_recipe::Leave(PlaceOf(request.leader())),
+      ReplyWith<election::ResignResponse>(WithUnknownErrors(std::move(reply)), fill));
+}
+
+bool IsAuthRefusal(const absl::Status& status) {
+  return IsError(status, Error::kNoIdentity) || IsError(status, Error::kInvalidToken) ||
+         IsError(status, Error::kStaleToken) || IsError(status, Error::kPermissionDenied);
+}
+
+// Sends the leader, each value that it proclaims, and then whoever leads once it has gone.
+class ObserveHandler final : public StreamHandler {
+ public:
+  ObserveHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+
+  void OnMessage(std::string_view bytes) override {
+    election::LeaderRequest request;
+    if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
+    follower_ = std::make_unique<Follower>(*backend_.engine, stream().caller(), stream().executor(),
+                                           weak_from_this(), lock_recipe::First(request.name()));
+    Advance();
+  }
+
+  void OnWritten() override { Advance(); }
+
+ private:
+  // It asks for more only when all is sent, so an observer that does not read holds little.
+  void Advance() {
+    if (!ready_.empty()) {
+      std::string message = std::move(ready_.front());
+      ready_.pop_front();
+      return stream().Write(std::move(message));
+    }
+    follower_->Next([this](absl::StatusOr<Follower::Update> update) {
+      if (!update.ok()) {
+        // As in etcd, an observer who may not read gets an empty stream.
+        return stream().Finish(IsAuthRefusal(update.status()) ? absl::OkStatus()
+                                                              : AsUnknown(update.status()));
+      }
+      update->kvs ? OnRead(update->revision, *update->kvs) : OnEvents(update->events);
+      Advance();
+    });
+  }
+
+  void OnRead(Revision revision, const std::vector<KeyValue>& first) {
+    if (first.empty()) return leader_.clear();
+    // After a compaction, the read may find what has been sent already.
+    if (first.front().key != leader_ || first.front().mod_revision != proclaimed_) {
+      Announce(revision, first.front());
+    }
+  }
+
+  void OnEvents(const std::vector<SharedEvent>& events) {
+    for (const SharedEvent& event : events) {
+      if (!leader_.empty() && event->kv.key != leader_) continue;
+      if (event->type == Event::Type::kDelete) return follower_->Rewind();
+      Announce(event->kv.mod_revision, event->kv);
+    }
+  }
+
+  void Announce(Revision revision, const KeyValue& leader) {
+    leader_ = leader.key;
+    proclaimed_ = leader.mod_revision;
+    ready_.push_back(EncodeLeader(backend_, revision, leader));
+  }
+
+  Backend& backend_;
+  std::unique_ptr<Follower> follower_;
+  std::string leader_;  // Its key, or empty during a vacancy.
+  Revision proclaimed_;
+  std::deque<std::string> ready_;
+};
+
+}  // namespace
+
+Methods ElectionService() {
+  return {
+      Contending<CampaignHandler>("/v3electionpb.Election/Campaign"),
+      Unary("/v3electionpb.Election/Proclaim", Proclaim),
+      Unary("/v3electionpb.Election/Leader", Leader),
+      Streaming<ObserveHandler>("/v3electionpb.Election/Observe"),
+      Unary("/v3electionpb.Election/Resign", Resign),
+  };
+}
+
+}  // namespace skiff

@@ -1,0 +1,78 @@
+// What the Lock and Election services share.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "api/rpc/method.h"
+#include "api/rpc/server_context.h"
+#include "api/services/concurrency/lock_key_refs.h"
+#include "api/services/concurrency/lock_wait_queues.h"
+#include "lease/concurrency/lock_recipe.h"
+
+namespace skiff {
+
+// etcd gives every error of these two services the code Unknown. We do too, except for those that
+// tell a client to try again.
+absl::Status AsUnknown(const absl::Status& error);
+Reply WithUnknownErrors(Reply reply);
+
+// A call to Lock or Campaign. It joins a line and replies when it is first. If it ends in any other
+// way, it leaves the line.
+class Contender : public StreamHandler {
+ public:
+  // What the calls of one method have in common.
+  struct Shared {
+    std::shared_ptr<Claims> claims = std::make_shared<Claims>();
+    std::shared_ptr<WaitingRoom> room = std::make_shared<WaitingRoom>();
+  };
+
+  Contender(Backend& backend, Stream& stream, Shared shared)
+      : StreamHandler(stream), backend_(backend), shared_(std::move(shared)) {}
+
+ protected:
+  struct Win {
+    std::string name;
+    LeaseId lease;
+    lock_recipe::Joined joined;
+    Revision confirmed;  // When it was seen to be first.
+  };
+
+  const Backend& backend() const { return backend_; }
+
+  // Without a lease, it is granted one. A `value` replaces that of a place which the lease has.
+  void Contend(std::string name, LeaseId lease, std::optional<std::string> value);
+
+  virtual std::string EncodeReply(const Win& win) const = 0;
+  // The error for a contender whose key went while it waited.
+  virtual absl::Status Expired() const = 0;
+
+ private:
+  void Claim(const Caller& caller);
+  void Join(const Caller& caller);
+  void MaybeProclaim(const TxnResponse& join);
+  void Wait();
+  void Confirm();
+  void Succeed(Revision confirmed);
+  void Fail(const absl::Status& error) { stream().Finish(AsUnknown(error)); }
+
+  Backend& backend_;
+  const Shared shared_;
+  std::string name_;
+  LeaseId lease_;
+  std::optional<std::string> value_;  // Until it is stored.
+  lock_recipe::Joined joined_;
+  std::shared_ptr<Claims::Claim> claim_;
+  WaitingRoom::Ticket ticket_;
+};
+
+template <typename Handler>
+Method Contending(const char* path) {
+  return {.path = path, .stream = [shared = Contender::Shared()](Backend& backend, Stream& stream) {
+            return std::make_shared<Handler>(backend, stream, shared);
+          }};
+}
+
+}  // namespace skiff

@@ -1,0 +1,49 @@
+#include <utility>
+
+#include "api/services/concurrency/lock_call.h"
+#include "api/services/services.h"
+#include "skiff/proto/lock.pb.h"
+
+namespace skiff {
+namespace {
+
+class LockHandler final : public Contender {
+ public:
+  using Contender::Contender;
+
+  void OnMessage(std::string_view bytes) override {
+    v3lockpb::LockRequest request;
+    if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
+    Contend(std::move(*request.mutable_name()), LeaseId(request.lease()), std::nullopt);
+  }
+
+ private:
+  std::string EncodeReply(const Win& win) const override {
+    v3lockpb::LockResponse message;
+    backend().FillHeader(win.confirmed, *message.mutable_header());
+    message.set_key(win.joined.place.key);
+    return message.SerializeAsString();
+  }
+
+  absl::Status Expired() const override { return absl::UnknownError("mutex: session is expired"); }
+};
+
+void Unlock(Backend& backend, const Caller& caller, v3lockpb::UnlockRequest& request, Reply reply) {
+  const auto fill = [&backend](const DeleteResponse& deleted, auto& message) {
+    backend.FillHeader(deleted.revision, *message.mutable_header());
+  };
+  backend.engine->keys().Delete(
+      caller, {.keys = std::move(*request.mutable_key())},
+      ReplyWith<v3lockpb::UnlockResponse>(WithUnknownErrors(std::move(reply)), fill));
+}
+
+}  // namespace
+
+Methods LockService() {
+  return {
+      Contending<LockHandler>("/v3lockpb.Lock/Lock"),
+      Unary("/v3lockpb.Lock/Unlock", Unlock),
+  };
+}
+
+}  // namespace skiff

@@ -1,0 +1,126 @@
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "api/rpc/server_context.h"
+#include "api/services/kv_conversion.h"
+#include "api/services/kv_serializer.h"
+#include "api/services/services.h"
+#include "store/base/validate.h"
+
+namespace skiff {
+namespace {
+
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedInputStream;
+
+template <typename Message>
+auto ReplyAs(const Backend& backend, Reply reply) {
+  return ReplyWith<Message>(std::move(reply), [&backend](auto& response, Message& message) {
+    ToWire(response, message);
+    backend.FillHeader(response.revision, *message.mutable_header());
+  });
+}
+
+absl::StatusOr<std::string> Encode(const Backend& backend, const RangeResponse& found) {
+  pb::RangeResponse rest;
+  backend.FillHeader(found.revision, *rest.mutable_header());
+  rest.set_more(found.more);
+  rest.set_count(found.count);
+  const size_t size = rest.ByteSizeLong() + EncodedSize(found.kvs);
+  SKIFF_TRY(CheckReplySize(size));
+  std::string bytes;
+  bytes.reserve(size);
+  bytes += rest.SerializeAsString();
+  AppendKvs(found.kvs, bytes);
+  return bytes;
+}
+
+void Range(Backend& backend, const Caller& caller, pb::RangeRequest& request, Reply reply) {
+  backend.engine->keys().Range(
+      caller, FromWire(request),
+      [&backend, reply = std::move(reply)](const absl::StatusOr<RangeResponse>& found) mutable {
+        reply(found.ok() ? Encode(backend, *found) : found.status());
+      });
+}
+
+void Put(Backend& backend, const Caller& caller, pb::PutRequest& request, Reply reply) {
+  backend.engine->keys().Put(caller, FromWire(request),
+                             ReplyAs<pb::PutResponse>(backend, std::move(reply)));
+}
+
+void DeleteRange(Backend& backend, const Caller& caller, pb::DeleteRangeRequest& request,
+                 Reply reply) {
+  backend.engine->keys().Delete(caller, FromWire(request),
+                                ReplyAs<pb::DeleteRangeResponse>(backend, std::move(reply)));
+}
+
+void Txn(Backend& backend, const Caller& caller, pb::TxnRequest& request, Reply reply) {
+  backend.engine->keys().Txn(caller, FromWire(request),
+                             ReplyAs<pb::TxnResponse>(backend, std::move(reply)));
+}
+
+// Takes one from `left` for each comparison and operation in a serialised transaction, at any
+// depth. Whatever is malformed is for the parser to find.
+void CountParts(CodedInputStream& input, bool is_txn, int64_t& left) {
+  constexpr int kFirstBranch = pb::TxnRequest::kSuccessFieldNumber;
+  while (left >= 0) {
+    const uint32_t tag = input.ReadTag();
+    const int field = WireFormatLite::GetTagFieldNumber(tag);
+    const bool holds_more =
+        WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_LENGTH_DELIMITED &&
+        (is_txn ? field >= kFirstBranch : field == pb::RequestOp::kRequestTxnFieldNumber);
+    if (is_txn && tag != 0) --left;
+    if (!holds_more) {
+      if (tag == 0 || !WireFormatLite::SkipField(&input, tag)) return;
+      continue;
+    }
+    const CodedInputStream::Limit outer = input.ReadLengthAndPushLimit();
+    if (input.IncrementRecursionDepth()) CountParts(input, !is_txn, left);
+    input.DecrementRecursionDepth();
+    if (!input.Skip(input.BytesUntilLimit())) return;
+    input.PopLimit(outer);
+  }
+}
+
+// An empty operation is two bytes on the wire and two hundred in memory, so count before parsing.
+Method BoundedTxn() {
+  Method method = Unary("/etcdserverpb.KV/Txn", Txn);
+  method.unary = [parse = std::move(method.unary)](Backend& backend, const Caller& caller,
+                                                   std::string_view bytes, Reply reply) {
+    int64_t left = std::max<int64_t>(kMaxTxnParts, 3LL * backend.engine->options().max_txn_ops);
+    if (std::ssize(bytes) > 2 * left) {
+      CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                             static_cast<int>(bytes.size()));
+      input.SetRecursionLimit(8 * kMaxTxnDepth);
+      CountParts(input, /*is_txn=*/true, left);
+    }
+    left < 0 ? reply(MakeError(Error::kTooManyOps))
+             : parse(backend, caller, bytes, std::move(reply));
+  };
+  return method;
+}
+
+void Compact(Backend& backend, const Caller& caller, pb::CompactionRequest& request, Reply reply) {
+  backend.engine->compactor().Compact(
+      caller, {Revision(request.revision()), request.physical()},
+      ReplyWith<pb::CompactionResponse>(std::move(reply), [&](Revision newest, auto& message) {
+        backend.FillHeader(newest, *message.mutable_header());
+      }));
+}
+
+}  // namespace
+
+Methods KvService() {
+  return {
+      Unary("/etcdserverpb.KV/Range", Range),
+      Unary("/etcdserverpb.KV/Put", Put),
+      Unary("/etcdserverpb.KV/DeleteRange", DeleteRange),
+      BoundedTxn(),
+      Unary("/etcdserverpb.KV/Compact", Compact),
+  };
+}
+
+}  // namespace skiff

@@ -1,0 +1,161 @@
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "api/rpc/server_context.h"
+#include "api/services/services.h"
+#include "api/wire/errors.h"
+#include "api/wire/etcd_version.h"
+#include "skiff/proto/maintenance.pb.h"
+
+namespace skiff {
+namespace {
+
+namespace pb = etcdserverpb;
+
+// Protobuf's text form, which leaves out a zero.
+std::string Describe(Alarm alarm) {
+  const auto type = static_cast<pb::AlarmType>(alarm.type);
+  return absl::StrCat(
+      alarm.member == 0 ? "" : absl::StrCat("memberID:", alarm.member, " "),
+      "alarm:", pb::AlarmType_IsValid(type) ? pb::AlarmType_Name(type) : absl::StrCat(type));
+}
+
+void Status(Backend& backend, const Caller& caller, pb::StatusRequest&, Reply reply) {
+  const auto fill = [&backend](const NodeStatus& status, pb::StatusResponse& message) {
+    backend.FillHeader(status.revision, *message.mutable_header());
+    message.set_version(kEtcdVersion);
+    message.set_storageversion(kEtcdClusterVersion);
+    message.set_dbsize(status.size_bytes);
+    message.set_dbsizeinuse(status.in_use_bytes);
+    // etcd's way to say that there is none.
+    const int64_t quota_bytes = backend.engine->options().quota_bytes;
+    message.set_dbsizequota(quota_bytes > 0 ? quota_bytes : -1);
+    message.set_leader(backend.membership.member_id);
+    message.set_raftterm(backend.membership.term);
+    // There is no log of proposals, but tools expect an index that rises with writes.
+    message.set_raftindex(status.revision.value);
+    message.set_raftappliedindex(status.revision.value);
+    message.mutable_downgradeinfo();
+    for (const Alarm alarm : status.alarms) message.add_errors(Describe(alarm));
+  };
+  backend.engine->maintenance().Status(caller, backend.membership.member_id,
+                                       ReplyWith<pb::StatusResponse>(std::move(reply), fill));
+}
+
+void ManageAlarms(Backend& backend, const Caller& caller, pb::AlarmRequest& request, Reply reply) {
+  Done<Alarms::Listing> done =
+      ReplyWith<pb::AlarmResponse>(std::move(reply), [&](auto& listing, auto& message) {
+        backend.FillHeader(listing.revision, *message.mutable_header());
+        for (const Alarm alarm : listing.alarms) {
+          pb::AlarmMember& member = *message.add_alarms();
+          member.set_memberid(alarm.member);
+          member.set_alarm(static_cast<pb::AlarmType>(alarm.type));
+        }
+      });
+  Alarms& alarms = backend.engine->alarms();
+  const uint64_t self = backend.membership.member_id;
+  const Alarm alarm{request.memberid(), static_cast<Alarm::Type>(request.alarm())};
+  switch (request.action()) {
+    case pb::AlarmRequest::GET:
+      return alarms.List(caller, self, alarm.type, std::move(done));
+    case pb::AlarmRequest::ACTIVATE:
+      return alarms.Raise(caller, alarm, std::move(done));
+    case pb::AlarmRequest::DEACTIVATE:
+      return alarms.Clear(caller, self, alarm, std::move(done));
+    default:
+      return done(absl::InvalidArgumentError("skiff: unknown alarm action"));
+  }
+}
+
+void Hash(Backend& backend, const Caller& caller, pb::HashRequest&, Reply reply) {
+  backend.engine->maintenance().Hash(
+      caller, Revision(),
+      ReplyWith<pb::HashResponse>(std::move(reply), [&](const HistoryHash& hash, auto& message) {
+        backend.FillHeader(hash.revision, *message.mutable_header());
+        message.set_hash(hash.hash);
+      }));
+}
+
+void HashKv(Backend& backend, const Caller& caller, pb::HashKVRequest& request, Reply reply) {
+  backend.engine->maintenance().Hash(
+      caller, Revision(request.revision()),
+      ReplyWith<pb::HashKVResponse>(std::move(reply), [&](const HistoryHash& hash, auto& message) {
+        backend.FillHeader(hash.revision, *message.mutable_header());
+        message.set_hash(hash.hash);
+        message.set_hash_revision(hash.hashed.value);
+        message.set_compact_revision(hash.compacted.value);
+      }));
+}
+
+// A stream, so that a stopping server need not wait for it.
+class DefragmentHandler final : public StreamHandler {
+ public:
+  DefragmentHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+
+  void OnMessage(std::string_view) override {
+    backend_.engine->compactor().Defragment(stream().caller(),
+                                            Resume([this](const absl::StatusOr<Nothing>& outcome) {
+                                              if (outcome.ok()) stream().Write({});
+                                              stream().Finish(outcome.status());
+                                            }));
+  }
+
+ private:
+  Backend& backend_;
+};
+
+void MoveLeader(Backend& backend, const Caller& caller, pb::MoveLeaderRequest& request,
+                Reply reply) {
+  if (request.targetid() != backend.membership.member_id) {
+    return Refuse(backend, caller, ToWire(ClusterError::kBadTransferee), std::move(reply));
+  }
+  backend.engine->maintenance().ProbeAsAdmin(
+      caller, ReplyWith<pb::MoveLeaderResponse>(std::move(reply), [](Revision, auto&) {}));
+}
+
+absl::Status WhyNotDowngradeTo(const std::string& version) {
+  const std::vector<std::string> parts =
+      absl::StrSplit(version.substr(0, version.find_first_of("-+")), '.');
+  const auto is_number = [](const std::string& part) {
+    int64_t number = 0;
+    return absl::SimpleAtoi(part, &number);
+  };
+  if (parts.size() < 2 || parts.size() > 3 || !std::ranges::all_of(parts, is_number)) {
+    return ToWire(ClusterError::kBadDowngradeFormat);
+  }
+  if (parts[0] != "3" || parts[1] != "6") return ToWire(ClusterError::kBadDowngradeTarget);
+  return absl::FailedPreconditionError(
+      "skiff: cannot downgrade, because Skiff's data is in no version of etcd's format; to run an "
+      "older etcd, move the data to etcd");
+}
+
+void Downgrade(Backend& backend, const Caller& caller, pb::DowngradeRequest& request, Reply reply) {
+  if (request.action() != pb::DowngradeRequest::CANCEL) {
+    return Refuse(backend, caller, WhyNotDowngradeTo(request.version()), std::move(reply));
+  }
+  backend.engine->maintenance().ProbeAsAdmin(
+      caller, ReplyWith<pb::DowngradeResponse>(std::move(reply), [&](Revision now, auto& message) {
+        backend.FillHeader(now, *message.mutable_header());
+        message.set_version("3.7");
+      }));
+}
+
+}  // namespace
+
+Methods MaintenanceService() {
+  return {
+      Unary("/etcdserverpb.Maintenance/Alarm", ManageAlarms),
+      Unary("/etcdserverpb.Maintenance/Status", Status),
+      Streaming<DefragmentHandler>("/etcdserverpb.Maintenance/Defragment"),
+      Unary("/etcdserverpb.Maintenance/Hash", Hash),
+      Unary("/etcdserverpb.Maintenance/HashKV", HashKv),
+      Unary("/etcdserverpb.Maintenance/MoveLeader", MoveLeader),
+      Unary("/etcdserverpb.Maintenance/Downgrade", Downgrade),
+  };
+}
+
+}  // namespace skiff

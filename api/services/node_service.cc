@@ -1,0 +1,53 @@
+#include <algorithm>
+#include <utility>
+
+#include "api/rpc/server_context.h"
+#include "api/services/services.h"
+#include "raftless/node_stats.h"
+#include "skiff/proto/skiff_node.pb.h"
+
+namespace skiff {
+namespace {
+
+void Time(Backend& backend, const Caller& caller, v1::TimeRequest&, Reply reply) {
+  backend.engine->time().Tell(
+      caller, ReplyWith<v1::TimeResponse>(std::move(reply), [](TimeResponse time, auto& message) {
+        message.set_now(time.now.time_since_epoch().count());
+        message.set_watermark_floor(time.watermark_floor.time_since_epoch().count());
+      }));
+}
+
+void ToWire(const NodeStats& stats, v1::StatsResponse& message) {
+  message.set_version(SKIFF_VERSION);
+  message.set_keys(stats.state.live_keys);
+  message.set_leases(stats.leases.live);
+  message.set_watches(stats.watches.watches);
+  message.set_compact_revision(std::max<int64_t>(stats.state.compacted.value, 0));
+  message.set_disk_free_bytes(stats.disk_free_bytes);
+  for (const auto& [name, permits, rejected_for_memory] : stats.budgets) {
+    v1::AdmissionBudget& budget = *message.add_budgets();
+    budget.set_name(name);
+    budget.set_capacity(permits.capacity);
+    budget.set_active(permits.active);
+    budget.set_queued(permits.queued);
+    budget.set_admitted(permits.admitted);
+    budget.set_rejected(permits.rejected_overloaded + permits.rejected_timed_out +
+                        rejected_for_memory);
+  }
+}
+
+void Stats(Backend& backend, const Caller& caller, v1::StatsRequest&, Reply reply) {
+  backend.engine->maintenance().Status(
+      caller, backend.membership.member_id,
+      ReplyWith<v1::StatsResponse>(std::move(reply), [&](const NodeStatus&, auto& message) {
+        ToWire(NodeStats::Of(*backend.engine), message);
+      }));
+}
+
+}  // namespace
+
+Methods NodeService() {
+  return {Unary("/skiff.v1.Node/Time", Time), Unary("/skiff.v1.Node/Stats", Stats)};
+}
+
+}  // namespace skiff

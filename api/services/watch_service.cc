@@ -1,0 +1,206 @@
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_cat.h>
+
+#include <deque>
+#include <utility>
+
+#include "api/rpc/server_context.h"
+#include "api/services/kv_conversion.h"
+#include "api/services/kv_serializer.h"
+#include "api/services/services.h"
+#include "api/wire/errors.h"
+#include "skiff/proto/watch.pb.h"
+
+namespace skiff {
+namespace {
+
+WatchRequest FromWire(pb::WatchCreateRequest& create) {
+  WatchRequest request{.keys = TakeKeys(create),
+                       .start_revision = Revision(create.start_revision()),
+                       .prev_kv = create.prev_kv(),
+                       .progress_notify = create.progress_notify()};
+  for (const int filter : create.filters()) {
+    if (filter == pb::WatchCreateRequest::NOPUT) request.no_put = true;
+    if (filter == pb::WatchCreateRequest::NODELETE) request.no_delete = true;
+  }
+  return request;
+}
+
+// For a lack of rights, etcd gives the whole error as Go prints it, and clients match on that.
+std::string CancelReason(const absl::Status& error) {
+  std::string text(ToWire(error).message());
+  const auto as_in_go = [&](const char* code) {
+    return absl::StrCat("rpc error: code = ", code, " desc = ", text);
+  };
+  if (IsError(error, Error::kPermissionDenied)) return as_in_go("PermissionDenied");
+  if (IsError(error, Error::kInvalidToken)) return as_in_go("Unauthenticated");
+  if (IsError(error, Error::kNoIdentity) || IsError(error, Error::kStaleToken)) {
+    return as_in_go("InvalidArgument");
+  }
+  return text;
+}
+
+// All but the events.
+pb::WatchResponse Envelope(const Backend& backend, const Notice& notice) {
+  pb::WatchResponse message;
+  backend.FillHeader(notice.revision, *message.mutable_header());
+  message.set_watch_id(notice.watch);
+  switch (notice.kind) {
+    case Notice::Kind::kCreated:
+      message.set_created(true);
+      break;
+    case Notice::Kind::kRefused:
+      message.set_created(true);
+      message.set_canceled(true);
+      message.set_cancel_reason(CancelReason(notice.error));
+      break;
+    case Notice::Kind::kCanceled:
+      message.set_canceled(true);
+      break;
+    case Notice::Kind::kCompacted:
+      message.mutable_header()->clear_revision();
+      message.set_canceled(true);
+      message.set_compact_revision(notice.revision.value);
+      break;
+    case Notice::Kind::kEvents:
+    case Notice::Kind::kProgress:
+      break;
+  }
+  return message;
+}
+
+class WatchHandler final : public StreamHandler {
+ public:
+  WatchHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+
+  void OnStart() override {
+    watches_ = backend_.engine->watches().Open([advance = Resume([this] { AdvanceLater(); })] {
+      auto one_shot = advance;
+      one_shot();
+    });
+    Advance();
+  }
+
+  void OnMessage(std::string_view bytes) override {
+    pb::WatchRequest request;
+    if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
+    if (request.has_create_request()) return Create(*request.mutable_create_request());
+    if (request.has_cancel_request()) watches_->Cancel(request.cancel_request().watch_id());
+    if (request.has_progress_request()) watches_->RequestProgress();
+    reading_ = false;
+    Advance();
+  }
+
+  // The watches go on.
+  void OnHalfClose() override {}
+
+  void OnWritten() override {
+    writing_ = false;
+    AdvanceLater();
+  }
+
+ private:
+  // Ten thousand streams may have events at once, and must not hold up other calls.
+  void AdvanceLater() {
+    if (std::exchange(deferred_, true)) return;
+    stream().executor()->Defer([this, alive = weak_from_this()] {
+      if (const auto held = alive.lock()) {
+        deferred_ = false;
+        Advance();
+      }
+    });
+  }
+
+  // The next request is not read meanwhile, since clients pair answers with requests by order.
+  void Create(pb::WatchCreateRequest& create) {
+    wants_fragments_.push_back(create.fragment());
+    backend_.engine->watches().Create(Patient(stream().caller()), watches_, FromWire(create),
+                                      create.watch_id(),
+                                      Resume([this](const absl::StatusOr<Nothing>& created) {
+                                        if (!created.ok()) return stream().Finish(created.status());
+                                        reading_ = false;
+                                        Advance();
+                                      }));
+  }
+
+  void Advance() {
+    if (!writing_) {
+      if (absl::Status status = WriteNext(); !status.ok()) return stream().Finish(status);
+    }
+    // Even a request for nothing gets an answer, so a client that does not read may not ask.
+    if (!reading_ && !watches_->is_full()) {
+      reading_ = true;
+      stream().Read();
+    }
+  }
+
+  absl::Status WriteNext() {
+    if (ready_.empty()) {
+      SKIFF_ASSIGN(const std::optional<Notice> notice, watches_->Take());
+      if (!notice) {
+        MaybeCatchUp();
+        return absl::OkStatus();
+      }
+      Encode(*notice);
+    }
+    Outgoing message = std::move(ready_.front());
+    ready_.pop_front();
+    writing_ = true;
+    stream().Write(std::move(message));
+    return absl::OkStatus();
+  }
+
+  void MaybeCatchUp() {
+    if (catching_up_ || !watches_->is_behind()) return;
+    catching_up_ = true;
+    backend_.engine->watches().CatchUp(stream().caller(), watches_,
+                                       Resume([this](const absl::StatusOr<Nothing>& step) {
+                                         if (!step.ok()) return stream().Finish(step.status());
+                                         catching_up_ = false;
+                                         Advance();
+                                       }));
+  }
+
+  void Encode(const Notice& notice) {
+    if (notice.kind == Notice::Kind::kCreated || notice.kind == Notice::Kind::kRefused) {
+      if (notice.kind == Notice::Kind::kCreated && wants_fragments_.front()) {
+        fragmented_.insert(notice.watch);
+      }
+      wants_fragments_.pop_front();
+    } else if (notice.kind == Notice::Kind::kCanceled) {
+      fragmented_.erase(notice.watch);
+    }
+
+    const std::string envelope = Envelope(backend_, notice).SerializeAsString();
+    const bool may_cut = fragmented_.contains(notice.watch);
+    Outgoing message = envelope;
+    for (const SharedEvent& event : notice.events) {
+      if (may_cut && message.own.size() > envelope.size() &&
+          message.size_bytes() + static_cast<int64_t>(EncodedSize(*event, notice.prev_kv)) >=
+              backend_.max_message_bytes()) {
+        pb::WatchResponse more_follows;
+        more_follows.set_fragment(true);
+        message.own += more_follows.SerializeAsString();
+        ready_.push_back(std::exchange(message, envelope));
+      }
+      AppendEvent(event, notice.prev_kv, message);
+    }
+    ready_.push_back(std::move(message));
+  }
+
+  Backend& backend_;
+  Watches::Stream watches_;
+  std::deque<Outgoing> ready_;
+  std::deque<bool> wants_fragments_;  // For each creation that has yet to be answered.
+  absl::flat_hash_set<WatchId> fragmented_;
+  bool reading_ = false;  // Or no longer able to.
+  bool writing_ = false;
+  bool catching_up_ = false;
+  bool deferred_ = false;
+};
+
+}  // namespace
+
+Methods WatchService() { return {Streaming<WatchHandler>("/etcdserverpb.Watch/Watch")}; }
+
+}  // namespace skiff

@@ -1,0 +1,96 @@
+#include "lease/concurrency/lock_recipe.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <utility>
+
+namespace skiff::lock_recipe {
+namespace {
+
+std::string Prefix(std::string_view name) { return std::string(name) + '/'; }
+
+const KeyValue& OwnKey(const TxnResponse& join) {
+  return std::get<RangeResponse>(join.responses.back()).kvs.at(0);
+}
+
+}  // namespace
+
+std::string Key(std::string_view name, LeaseId lease) {
+  // As Go's %x writes it: unpadded, and signed.
+  const auto bits = static_cast<uint64_t>(lease.value);
+  return Prefix(name) +
+         (lease.value < 0 ? absl::StrCat("-", absl::Hex(-bits)) : absl::StrCat(absl::Hex(bits)));
+}
+
+KeyRange Line(std::string_view name) { return KeyRange::Prefix(Prefix(name)); }
+
+TxnRequest Join(std::string_view name, LeaseId lease, std::string value) {
+  const std::string key = Key(name, lease);
+  const RangeRequest anyone_else{.keys = Line(name), .limit = 1, .keys_only = true};
+  TxnRequest join;
+  join.when.push_back(Compare::Absent(key));
+  join.then.emplace_back(PutRequest{.key = key, .value = std::move(value), .lease = lease});
+  join.then.emplace_back(anyone_else);
+  join.then.emplace_back(RangeRequest{.keys = key, .keys_only = true});
+  join.otherwise.emplace_back(anyone_else);
+  join.otherwise.emplace_back(RangeRequest{.keys = key});
+  return join;
+}
+
+Joined ReadJoin(const TxnResponse& response) {
+  const auto& anyone_else = std::get<RangeResponse>(response.responses.rbegin()[1]);
+  const KeyValue& own = OwnKey(response);
+  return {.place = {own.key, own.create_revision},
+          .revision = response.revision,
+          .is_new = response.succeeded,
+          .is_alone = !anyone_else.more};
+}
+
+const std::string& ReadOldValue(const TxnResponse& response) { return OwnKey(response).value; }
+
+RangeRequest First(std::string_view name) {
+  return {.keys = Line(name),
+          .limit = 1,
+          .sort_order = SortOrder::kAscend,
+          .sort_target = SortTarget::kCreateRevision};
+}
+
+TxnRequest Confirm(const Place& place) {
+  TxnRequest txn;
+  txn.when.push_back(Compare::CreateRevision(place.key, Compare::kEqual, place.created));
+  return txn;
+}
+
+TxnRequest FindAhead(std::string_view name, const Place& place) {
+  TxnRequest txn = Confirm(place);
+  txn.then.emplace_back(RangeRequest{.keys = Line(name),
+                                     .limit = 1,
+                                     .sort_order = SortOrder::kDescend,
+                                     .sort_target = SortTarget::kCreateRevision,
+                                     .keys_only = true,
+                                     .max_create_revision = place.created - 1});
+  return txn;
+}
+
+TxnRequest Proclaim(const Place& place, LeaseId lease, std::string value) {
+  TxnRequest txn = Confirm(place);
+  txn.then.emplace_back(PutRequest{.key = place.key, .value = std::move(value), .lease = lease});
+  return txn;
+}
+
+TxnRequest Leave(const Place& place) {
+  TxnRequest txn = Confirm(place);
+  txn.then.emplace_back(DeleteRequest{.keys = place.key});
+  return txn;
+}
+
+TxnRequest Abandon(std::string_view name, const Joined& joined) {
+  if (joined.is_new) return Leave(joined.place);
+  TxnRequest unless_first;
+  unless_first.when.push_back(
+      Compare::CreateRevision(Line(name), Compare::kGreater, joined.place.created - 1));
+  unless_first.otherwise.emplace_back(Leave(joined.place));
+  return unless_first;
+}
+
+}  // namespace skiff::lock_recipe

@@ -1,0 +1,101 @@
+// The deadlines of a node's leases. The store holds their records and keys.
+//
+// Deadlines lie on the node's running time, which stands still while the node is down. Renewals
+// are far too many to write, so a lease's record is in one of two states:
+//
+//   steady    It has no deadline, and renewals stay in memory. After a crash nobody knows when the
+//             last one came, so the lease gets its whole TTL, and starts counting.
+//   counting  It has a deadline, which a further crash does not move, so a crash loop cannot keep a
+//             dead lease alive. A renewal must make the record steady before it is acknowledged.
+//
+// A clean stop makes every record counting. The saved running time may lag after a crash, which can
+// only lengthen a lease.
+#pragma once
+
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+#include <skiff/clock.h>
+
+#include <chrono>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "lease/countdown.h"
+#include "store/base/mutex.h"
+#include "store/mvcc/format.h"
+
+namespace skiff {
+
+// Any thread may call.
+class Lessor {
+ public:
+  // Nothing is due this soon after a start, so that holders can reconnect.
+  static constexpr std::chrono::seconds kGrace{1};
+
+  struct Stats {
+    int64_t live = 0;
+    int64_t granted = 0;
+    int64_t renewed = 0;
+    int64_t ended = 0;
+    int64_t expired = 0;  // Those that were overdue when they ended.
+  };
+
+  // Takes up the leases in `records`, with the running time that was last saved.
+  Lessor(const Clock& clock, std::chrono::milliseconds running_time,
+         const std::vector<LeaseRecord>& records);
+
+  std::chrono::milliseconds running_time() const;
+
+  void Add(LeaseId id, std::chrono::seconds ttl);
+  // Says that a revoke is on its way to disk.
+  void MarkEnding(LeaseId id);
+  void Remove(LeaseId id);
+
+  // Restarts the countdown, unless the lease is unknown or overdue. Returns the TTL if that may be
+  // acknowledged at once. Otherwise only the lease's record can tell what to answer.
+  std::optional<std::chrono::seconds> Renew(LeaseId id);
+  // Says that the lease's record has no deadline now.
+  void MarkSteady(LeaseId id);
+
+  // Makes every steady lease counting, and returns the records to write for them.
+  std::vector<LeaseRecord> StartCounting();
+  bool any_counting() const;
+
+  // Once true, it stays true until the lease is removed.
+  bool IsOverdue(LeaseId id) const;
+  // Up to `limit` overdue leases, the oldest first.
+  std::vector<LeaseId> Overdue(size_t limit) const;
+  // Not positive if a lease is overdue already.
+  Clock::Duration UntilNextDeadline() const;
+
+  std::optional<std::chrono::seconds> Remaining(LeaseId id) const;
+  // The soonest to expire first.
+  std::vector<LeaseId> List() const;
+  size_t size() const;
+  Stats stats() const;
+
+ private:
+  struct Entry {
+    Countdown countdown;
+    bool counting = false;
+    bool ending = false;
+  };
+
+  void Insert(LeaseId id, const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsPast(Clock::Instant deadline, Clock::Instant now) const {
+    return now > std::max(deadline, grace_end_);
+  }
+
+  const Clock& clock_;
+  const Clock::Instant origin_;  // When running time was zero.
+  const Clock::Instant grace_end_;
+
+  mutable Mutex mutex_;
+  absl::flat_hash_map<int64_t, Entry> leases_ ABSL_GUARDED_BY(mutex_);
+  absl::btree_set<std::pair<Clock::Instant, LeaseId>> by_deadline_ ABSL_GUARDED_BY(mutex_);
+  size_t counting_ ABSL_GUARDED_BY(mutex_) = 0;
+  Stats stats_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace skiff

@@ -1,0 +1,157 @@
+#include "raftless/background/compactor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "raftless/util/log.h"
+#include "store/base/status_macros.h"
+#include "store/mvcc/compaction.h"
+
+namespace skiff {
+namespace {
+
+// Less than this is not worth rewriting any file for.
+constexpr int64_t kMinReclaimBytes = 256 << 10;
+constexpr int64_t kShortOfRoomBytes = 4 << 20;
+
+}  // namespace
+
+Compactor::Compactor(Pipeline& pipeline, Alarms& alarms, Store& store, const NodeOptions& options,
+                     Clock::Instant now)
+    : pipeline_(pipeline),
+      alarms_(alarms),
+      store_(store),
+      options_(options),
+      retention_(options, now),
+      // What an earlier run left to reclaim is not recorded, but no live data takes three times its
+      // size.
+      dead_bytes_(std::max<int64_t>(
+          store.database()->stats().table_bytes - 3 * store.view()->state.log_bytes, 0)) {}
+
+void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revision> done) {
+  pipeline_.Write(
+      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
+      [this, floor = request.revision](Batch& batch) -> absl::StatusOr<Revision> {
+        SKIFF_TRY(alarms_.Check(batch, 0));
+        SKIFF_TRY(batch.Compact(floor));
+        return batch.revision();
+      },
+      [this, request, done = std::move(done)](absl::StatusOr<Revision> newest) mutable {
+        if (newest.ok() && request.physical) return StartSweep(std::move(done));
+        if (newest.ok()) StartSweep(nullptr);
+        done(std::move(newest));
+      });
+}
+
+void Compactor::Defragment(const Caller& caller, Done<Nothing> done) {
+  pipeline_.Read(
+      pipeline_.gate().ForAdmin(caller), {Lane::kScans},
+      [](Reader&) -> absl::StatusOr<Nothing> { return Nothing(); },
+      [this, done = std::move(done)](const absl::StatusOr<Nothing>& admitted) mutable {
+        if (!admitted.ok()) return done(admitted);
+        StartSweep([this, done = std::move(done)](const absl::StatusOr<Revision>& swept) mutable {
+          swept.ok() ? Rewrite(std::move(done)) : done(swept.status());
+        });
+      });
+}
+
+void Compactor::Rewrite(Done<Nothing> done) {
+  {
+    const MutexLock lock(mutex_);
+    defragmenting_.push_back(std::move(done));
+    if (defragmenting_.size() > 1) return;
+  }
+  rewriter_.Post([this] {
+    std::vector<Done<Nothing>> waiting;
+    {
+      const MutexLock lock(mutex_);
+      waiting.swap(defragmenting_);
+      dead_bytes_ = unflushed_bytes_ = 0;
+    }
+    const absl::Status status = store_.database()->Rewrite();
+    for (Done<Nothing>& waiter : waiting) status.ok() ? waiter(Nothing()) : waiter(status);
+  });
+}
+
+void Compactor::Tick(Clock::Instant now) {
+  const StoreState state = store_.view()->state;
+  if (!IsSwept(state)) {
+    StartSweep(nullptr);
+  } else {
+    const MutexLock lock(mutex_);
+    if (!sweeping_) MaybeReclaimSpace(state.log_bytes);
+  }
+
+  const std::optional<Revision> floor = retention_.Poll(now, state.revision);
+  if (!floor || *floor <= state.compacted) return;
+  // If this fails, the next one covers for it.
+  Compact(TheNode(), {*floor}, [this, floor](const absl::StatusOr<Revision>& compacted) {
+    if (!compacted.ok()) return;
+    Log(options_, LogLevel::kInfo,
+        "compacted history before revision " + std::to_string(floor->value));
+  });
+}
+
+void Compactor::StartSweep(Done<Revision> swept) {
+  {
+    const MutexLock lock(mutex_);
+    if (swept) waiting_.push_back(std::move(swept));
+    if (std::exchange(sweeping_, true)) return;
+  }
+  SweepOnce();
+}
+
+void Compactor::SweepOnce() {
+  pipeline_.WriteChore(
+      [](Batch& batch) -> absl::StatusOr<Step> {
+        const int64_t before = batch.state().log_bytes;
+        SKIFF_ASSIGN(const bool finished, batch.Sweep());
+        return Step{finished, before - batch.state().log_bytes, batch.state()};
+      },
+      [this](const absl::StatusOr<Step>& step) { OnStep(step); });
+}
+
+void Compactor::OnStep(const absl::StatusOr<Step>& step) {
+  const bool over = !step.ok() || step->finished;
+  std::vector<Done<Revision>> waiting;
+  {
+    const MutexLock lock(mutex_);
+    if (step.ok()) {
+      dead_bytes_ += step->swept_bytes;
+      unflushed_bytes_ += step->swept_bytes;
+    }
+    if (step.ok() && step->finished) MaybeReclaimSpace(step->state.log_bytes);
+    if (over) waiting.swap(waiting_);
+    sweeping_ = !over;
+  }
+  if (!over) return SweepOnce();
+  for (Done<Revision>& done : waiting) {
+    step.ok() ? done(step->state.revision) : done(step.status());
+  }
+}
+
+void Compactor::MaybeReclaimSpace(int64_t kept_bytes) {
+  if (rewriter_.backlog() > 0 || dead_bytes_ < kMinReclaimBytes || !store_.is_writable()) return;
+  // RocksDB drops dead entries only as new writes push it to, and there may be none. A rewrite
+  // costs what is kept, so waiting until a third is dead keeps its cost in proportion to what was
+  // removed. A disk that is nearly full cannot wait.
+  if (dead_bytes_ >= kept_bytes / 2 || !store_.HasRoomFor(kShortOfRoomBytes)) {
+    unflushed_bytes_ = 0;
+    rewriter_.Post([this, dead_bytes = std::exchange(dead_bytes_, 0)] {
+      if (store_.database()->Rewrite().ok()) return;
+      const MutexLock lock(mutex_);
+      dead_bytes_ += dead_bytes;  // Another is tried once the store can be written to.
+    });
+  } else if (unflushed_bytes_ >= kMinReclaimBytes) {
+    // Listings step over the sweep's deletions for as long as those stay in memory.
+    unflushed_bytes_ = 0;
+    rewriter_.Post([this] { store_.database()->StartFlush(); });
+  }
+}
+
+void Compactor::Close() {
+  store_.database()->StopRewriting();
+  rewriter_.Stop();
+}
+
+}  // namespace skiff

@@ -1,0 +1,76 @@
+#include "raftless/background/lease_checkpointer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "raftless/util/number_record.h"
+#include "store/base/status_macros.h"
+
+namespace skiff {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr char kRunningTimeRecord[] = "running-time";
+// While this flag is set, no acknowledged renewal is newer than a stored deadline.
+constexpr char kTrustFlag[] = "DEADLINES";
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<LeaseTimekeeper>> LeaseTimekeeper::Recover(Store& store,
+                                                                          const Clock& clock) {
+  const std::shared_ptr<const View> view = store.view();
+  Reader reader = view->reader();
+  SKIFF_ASSIGN(const int64_t running_time, LoadNumber(reader, kRunningTimeRecord));
+  SKIFF_ASSIGN(std::vector<LeaseRecord> records, reader.Leases());
+  const bool trusted = store.directory().HasFlag(kTrustFlag);
+  if (!trusted) {
+    for (LeaseRecord& record : records) record.deadline.reset();
+  }
+
+  std::unique_ptr<LeaseTimekeeper> keeper(
+      new LeaseTimekeeper(store, clock, milliseconds(running_time), records));
+  {
+    const MutexLock lock(keeper->mutex_);
+    keeper->trusted_ = trusted;
+  }
+  // If this fails, leases merely last longer after another crash. The next write reports the cause.
+  keeper->SaveDeadlines().IgnoreError();
+  return keeper;
+}
+
+void LeaseTimekeeper::Tick(Pipeline& pipeline) {
+  const milliseconds now = lessor_.running_time();
+  // Often at first, so that time passes even in a loop of early crashes.
+  const milliseconds interval =
+      std::clamp((now - started_) / 4, milliseconds(100), milliseconds(1000));
+  if (now - saved_ < interval || !lessor_.any_counting() || saving_.exchange(true)) return;
+  saved_ = now;
+  pipeline.WriteChore(
+      [now](Batch& batch) -> absl::StatusOr<Nothing> {
+        SaveNumber(batch, kRunningTimeRecord, now.count());
+        return Nothing();
+      },
+      [this](const absl::StatusOr<Nothing>&) { saving_ = false; });
+}
+
+absl::Status LeaseTimekeeper::DistrustDeadlines() {
+  const MutexLock lock(mutex_);
+  if (trusted_) SKIFF_TRY(store_.directory().ClearFlag(kTrustFlag));
+  trusted_ = false;
+  return absl::OkStatus();
+}
+
+absl::Status LeaseTimekeeper::SaveDeadlines() {
+  const MutexLock lock(mutex_);
+  if (lessor_.size() > 0) {
+    Batch batch = store_.NewBatch();
+    for (const LeaseRecord& record : lessor_.StartCounting()) batch.UpdateLease(record);
+    SaveNumber(batch, kRunningTimeRecord, lessor_.running_time().count());
+    SKIFF_TRY(store_.Commit(std::move(batch)));
+  }
+  if (std::exchange(trusted_, true)) return absl::OkStatus();
+  return store_.directory().SetFlag(kTrustFlag);
+}
+
+}  // namespace skiff

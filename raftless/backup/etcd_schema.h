@@ -1,0 +1,42 @@
+// What etcd keeps in its buckets, beside the changes of store/mvcc/etcd_record.h.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+
+#include "raftless/auth/records.h"
+#include "store/mvcc/format.h"
+
+namespace skiff::schema {
+
+inline constexpr char kAuthBucket[] = "auth";
+inline constexpr char kAuthEnabled[] = "authEnabled";
+inline constexpr char kAuthRevision[] = "authRevision";
+
+inline constexpr char kRolesBucket[] = "authRoles";
+inline constexpr char kUsersBucket[] = "authUsers";
+inline constexpr char kKeysBucket[] = "key";
+inline constexpr char kLeasesBucket[] = "lease";
+
+inline constexpr char kMetaBucket[] = "meta";
+inline constexpr char kSweptTo[] = "finishedCompactRev";
+inline constexpr char kCompactedTo[] = "scheduledCompactRev";
+inline constexpr char kTerm[] = "term";
+
+std::string Encode(int64_t number);
+std::string Encode(const LeaseRecord& lease);
+std::string Encode(const User& user);
+std::string Encode(const Role& role);
+
+// These fail with kDataLoss.
+absl::StatusOr<int64_t> DecodeNumber(std::string_view bytes);
+absl::StatusOr<Position> DecodePosition(std::string_view key);
+// The record points into `value`. If that is empty, so is its key, and it only marks a revision.
+absl::StatusOr<LogRecord> DecodeChange(std::string_view key, std::string_view value);
+absl::StatusOr<LeaseRecord> DecodeLease(std::string_view bytes);
+absl::StatusOr<User> DecodeUser(std::string_view bytes);
+absl::StatusOr<Role> DecodeRole(std::string_view bytes);
+
+}  // namespace skiff::schema

@@ -1,0 +1,34 @@
+// Making a new store from an old one.
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/clock.h>
+
+#include <chrono>
+#include <filesystem>
+
+#include "store/offline/import.h"
+#include "store/offline/salvage.h"
+
+namespace skiff {
+
+// The new store may lack writes that clients have seen, and these keep that from misleading them.
+struct RestoreOptions {
+  // Added to the revision, so that it does not seem to go back.
+  int64_t bump_revision = 0;
+  // Gives up all history, so that every watcher must read its keys again.
+  bool mark_compacted = false;
+  // The holder of a machine id whose record was lost may go on until its reservation ends. So no
+  // id's watermark will be less than this far from now.
+  std::chrono::milliseconds machine_id_hold_off = std::chrono::seconds(30);
+};
+
+// Applies the options, and puts the new store in place. Gives its state.
+absl::StatusOr<StoreState> FinishRestore(Import& import, const RestoreOptions& options);
+
+// SalvageStore() into `to`, which must be empty or absent.
+absl::StatusOr<StoreState> Salvage(const std::filesystem::path& from,
+                                   const std::filesystem::path& to, const RestoreOptions& options,
+                                   const LossReport& report);
+
+}  // namespace skiff

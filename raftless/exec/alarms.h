@@ -1,0 +1,80 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <skiff/node_options.h>
+#include <skiff/requests.h>
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "lease/lessor/lessor.h"
+#include "raftless/admission/caller.h"
+#include "raftless/exec/dispatcher.h"
+#include "store/base/mutex.h"
+#include "store/store.h"
+
+namespace skiff {
+
+struct Alarm {
+  enum class Type { kNone, kNoSpace, kCorrupt };  // With etcd's numbers.
+
+  uint64_t member = 0;
+  Type type = Type::kNone;
+
+  friend auto operator<=>(const Alarm&, const Alarm&) = default;
+};
+
+// What a request may add to the store, as etcd reckons it against a quota.
+int64_t GrowthBytes(const PutRequest& request);
+int64_t GrowthBytes(const TxnRequest& request);
+inline int64_t GrowthBytes(const DeleteRequest&) { return 0; }
+inline constexpr int64_t kLeaseGrowthBytes = 64;
+
+// The conditions under which writes are refused. An operator's alarm is stored, and stands until an
+// operator clears it. The one for want of space, in the quota or on the disk, is not: it stands for
+// as long as the request that raised it would not fit. Any thread may call.
+class Alarms {
+ public:
+  struct Listing {
+    Revision revision{};
+    std::vector<Alarm> alarms{};
+  };
+
+  static absl::StatusOr<std::set<Alarm>> Load(const Store& store);
+
+  Alarms(Pipeline& pipeline, Store& store, const Lessor& lessor, const NodeOptions& options,
+         std::set<Alarm> stored);
+
+  // Every write that a client asks for calls this first. Fails with kCorrupt or kNoSpace.
+  absl::Status Check(const Batch& batch, int64_t growth_bytes);
+
+  // `self` is the member that a want of space is listed under. kNone lists every type.
+  void List(const Caller& caller, uint64_t self, Alarm::Type type, Done<Listing> done);
+  // These give the alarm, unless there was none to raise or clear.
+  void Raise(const Caller& caller, Alarm alarm, Done<Listing> done);
+  void Clear(const Caller& caller, uint64_t self, Alarm alarm, Done<Listing> done);
+
+  std::vector<Alarm> Active(uint64_t self);
+  bool has_quota() const { return options_.quota_bytes > 0; }
+  // What counts against the quota.
+  int64_t UsedBytes(const StoreState& state) const;
+
+ private:
+  bool Fits(const StoreState& state, int64_t growth_bytes) const;
+  bool IsFull(const StoreState& state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsStored(Alarm::Type type) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  Pipeline& pipeline_;
+  Store& store_;
+  const Lessor& lessor_;
+  const NodeOptions& options_;
+
+  Mutex mutex_;
+  std::set<Alarm> stored_ ABSL_GUARDED_BY(mutex_);
+  // While space is wanting, the room that would clear it.
+  std::optional<int64_t> wanted_bytes_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace skiff

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <skiff/node_options.h>
+
+#include <atomic>
+#include <utility>
+
+#include "raftless/admission/admission.h"
+#include "raftless/admission/caller.h"
+#include "raftless/auth/authorizer.h"
+#include "raftless/exec/committer.h"
+#include "raftless/exec/job.h"
+#include "raftless/util/thread_pool.h"
+#include "store/store.h"
+
+namespace skiff {
+
+// What a request asks of the meter.
+struct Demand {
+  Lane lane;
+  int64_t bytes = 0;  // The request's own size.
+};
+
+// Admits the requests that the gate has cleared, and runs them against the store. Any thread may
+// call.
+class Pipeline {
+ public:
+  Pipeline(Store& store, Gate& gate, Meter& meter, const NodeOptions& options);
+
+  Gate& gate() { return gate_; }
+
+  // Runs `work`, which takes a Reader& and returns a StatusOr, on the newest durable state. A small
+  // read is over before this returns. One that outgrows its allowance starts again as a scan.
+  template <typename Work, typename Receiver>
+  void Read(const Clearance& clearance, Demand demand, Work work, Receiver done) {
+    if (!clearance.verdict().ok()) return done(clearance.verdict());
+    AdmitRead(clearance.caller(), demand, MakeJob<Reader>(std::move(work), std::move(done)));
+  }
+
+  // Runs `work`, which takes a Batch& and returns a StatusOr, and syncs its writes. The `done` of
+  // every write that ran is called on one thread, in the order in which they ran.
+  template <typename Work, typename Receiver>
+  void Write(const Clearance& clearance, Demand demand, Work work, Receiver done) {
+    if (!clearance.verdict().ok()) return done(clearance.verdict());
+    AdmitWrite(clearance.caller(), demand, MakeJob<Batch>(std::move(work), std::move(done)));
+  }
+
+  // Write() for the node's own chores, which come one at a time and take no permit.
+  template <typename Work, typename Receiver>
+  void WriteChore(Work work, Receiver done) {
+    committer_.Submit(MakeJob<Batch>(std::move(work), std::move(done)));
+  }
+
+  // Fails the requests that have not started with kStopped, and waits for the rest.
+  void Close();
+
+  Committer& committer() { return committer_; }
+
+ private:
+  void AdmitRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
+  void RunRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
+  void AdmitWrite(const Caller& caller, Demand demand, JobPtr<Batch> job);
+
+  Store& store_;
+  Gate& gate_;
+  Meter& meter_;
+  const NodeOptions& options_;
+  std::atomic<bool> closed_ = false;
+  std::atomic<bool> damage_logged_ = false;
+  Committer committer_;
+  Workers scanners_;
+  Workers readers_;  // For the small reads that had to wait.
+};
+
+}  // namespace skiff

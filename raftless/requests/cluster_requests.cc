@@ -1,0 +1,92 @@
+#include "raftless/requests/cluster_requests.h"
+
+#include <utility>
+
+#include "raftless/util/await.h"
+#include "raftless/util/number_record.h"
+#include "store/base/coding.h"
+#include "store/base/status_macros.h"
+
+namespace skiff {
+namespace {
+
+constexpr char kMembershipRecord[] = "membership";
+constexpr char kLeastTermRecord[] = "least-term";
+
+absl::StatusOr<Membership> Load(Reader& reader, const Membership& proposed) {
+  SKIFF_ASSIGN(const std::optional<std::string> bytes, reader.FindRecord(kMembershipRecord));
+  if (!bytes) {
+    SKIFF_ASSIGN(const int64_t least_term, LoadNumber(reader, kLeastTermRecord));
+    Membership first = proposed;
+    first.term = std::max<uint64_t>(first.term, least_term);
+    return first;
+  }
+  Decoder decoder(*bytes);
+  Membership membership;
+  membership.cluster_id = decoder.Fixed64();
+  membership.member_id = decoder.Fixed64();
+  membership.term = decoder.Varint();
+  while (!decoder.empty()) membership.peer_urls.emplace_back(decoder.Sized());
+  SKIFF_TRY(decoder.Finish("membership"));
+  return membership;
+}
+
+void Save(Batch& batch, const Membership& membership) {
+  std::string bytes;
+  PutFixed64(bytes, membership.cluster_id);
+  PutFixed64(bytes, membership.member_id);
+  PutVarint(bytes, membership.term);
+  for (const std::string& url : membership.peer_urls) PutSized(bytes, url);
+  batch.PutRecord(kMembershipRecord, bytes);
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> Members::LoadTerm(Reader& reader) {
+  SKIFF_ASSIGN(const Membership membership, Load(reader, {}));
+  return membership.term;
+}
+
+void Members::SaveLeastTerm(Batch& batch, int64_t term) {
+  SaveNumber(batch, kLeastTermRecord, term);
+}
+
+absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
+  absl::StatusOr<Membership> started = Await<Membership>([&](Done<Membership> done) {
+    pipeline_.WriteChore(
+        [&](Batch& batch) -> absl::StatusOr<Membership> {
+          Reader reader = batch.reader();
+          SKIFF_ASSIGN(Membership membership, Load(reader, proposed));
+          ++membership.term;
+          Save(batch, membership);
+          return membership;
+        },
+        std::move(done));
+  });
+  if (started.ok()) return started;
+  return Await<Membership>(
+      [&](Done<Membership> done) { Get(TheNode(), proposed, std::move(done)); });
+}
+
+void Members::Get(const Caller& caller, Membership known, Done<Membership> done) {
+  pipeline_.Read(
+      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+      [known = std::move(known)](Reader& reader) { return Load(reader, known); }, std::move(done));
+}
+
+void Members::SetPeerUrls(const Caller& caller, Membership known, std::vector<std::string> urls,
+                          Done<Membership> done) {
+  pipeline_.Write(
+      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
+      [known = std::move(known),
+       urls = std::move(urls)](Batch& batch) -> absl::StatusOr<Membership> {
+        Reader reader = batch.reader();
+        SKIFF_ASSIGN(Membership membership, Load(reader, known));
+        membership.peer_urls = urls;
+        Save(batch, membership);
+        return membership;
+      },
+      std::move(done));
+}
+
+}  // namespace skiff

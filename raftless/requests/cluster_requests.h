@@ -1,0 +1,44 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "raftless/exec/dispatcher.h"
+
+namespace skiff {
+
+// The node's place in its cluster of one, as etcd's clients see it.
+struct Membership {
+  uint64_t cluster_id = 0;
+  uint64_t member_id = 0;
+  uint64_t term = 1;  // Clients take a server whose term has fallen for a stale one.
+  std::vector<std::string> peer_urls{};
+};
+
+// Any thread may call.
+class Members {
+ public:
+  explicit Members(Pipeline& pipeline) : pipeline_(pipeline) {}
+
+  // For snapshots, which carry the term but not the ids.
+  static absl::StatusOr<int64_t> LoadTerm(Reader& reader);
+  static void SaveLeastTerm(Batch& batch, int64_t term);
+
+  // Starts a new term and waits for it to be durable. A store that has no membership yet takes
+  // `proposed`, and keeps it for good. One that cannot be written to stays in its old term.
+  absl::StatusOr<Membership> StartTerm(const Membership& proposed);
+
+  // In these, `known` stands in if no membership could be stored.
+  void Get(const Caller& caller, Membership known, Done<Membership> done);
+  // Nothing listens on them, but tools that manage etcd expect to read back what they set.
+  void SetPeerUrls(const Caller& caller, Membership known, std::vector<std::string> urls,
+                   Done<Membership> done);
+
+ private:
+  Pipeline& pipeline_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,112 @@
+#include "raftless/requests/kv_requests.h"
+
+#include <absl/strings/str_cat.h>
+#include <skiff/error.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "lease/machine_id/machine_keys.h"
+#include "store/base/validate.h"
+#include "store/mvcc/range.h"
+#include "store/mvcc/txn.h"
+
+namespace skiff {
+namespace {
+
+// Far above what the machine-id store sends, and too small to carry bulk data past the budgets.
+constexpr int64_t kMaxLivenessBytes = 16 << 10;
+
+bool OnlyMachineIds(const KeyRange& keys) {
+  return keys.key.starts_with(MachineKeys::kRoot) &&
+         (keys.is_single() || keys.end.starts_with(MachineKeys::kRoot));
+}
+bool OnlyMachineIds(const RangeRequest& request) { return OnlyMachineIds(request.keys); }
+bool OnlyMachineIds(const DeleteRequest& request) { return OnlyMachineIds(request.keys); }
+bool OnlyMachineIds(const PutRequest& request) {
+  return request.key.starts_with(MachineKeys::kRoot);
+}
+bool OnlyMachineIds(std::monostate) { return false; }
+
+bool OnlyMachineIds(const TxnRequest& txn) {
+  if (txn.when.empty() && txn.then.empty() && txn.otherwise.empty()) return false;
+  const auto compare = [](const Compare& compare) { return OnlyMachineIds(compare.keys); };
+  const auto op = [](const Op& op) {
+    return std::visit([](const auto& request) { return OnlyMachineIds(request); }, op);
+  };
+  return std::ranges::all_of(txn.when, compare) && std::ranges::all_of(txn.then, op) &&
+         std::ranges::all_of(txn.otherwise, op);
+}
+
+// Machine ids are ordinary keys, but losing one stops its holder, so they do not queue behind data.
+template <typename Request>
+Demand DemandOf(const Request& request, Lane usual) {
+  const int64_t bytes = SizeBytes(request);
+  return {bytes <= kMaxLivenessBytes && OnlyMachineIds(request) ? Lane::kLiveness : usual, bytes};
+}
+
+}  // namespace
+
+template <typename Request, typename Response>
+void Keys::Write(const Caller& caller, Request request, Done<Response> done) {
+  const Demand demand = DemandOf(request, Lane::kWrites);
+  if (demand.bytes > options_.max_request_bytes) {
+    return done(MakeError(Error::kRequestTooLarge,
+                          absl::StrCat("the limit is ", options_.max_request_bytes, " bytes")));
+  }
+  const Clearance clearance = pipeline_.gate().For(caller, request);
+  pipeline_.Write(
+      clearance, demand,
+      [this, access = clearance.access(),
+       request = std::move(request)](Batch& batch) mutable -> absl::StatusOr<Response> {
+        Reader reader = batch.reader();
+        SKIFF_TRY(access.CheckLeases(request, reader));
+        SKIFF_TRY(alarms_.Check(batch, GrowthBytes(request)));
+        return Execute(batch, std::move(request));
+      },
+      std::move(done));
+}
+
+void Keys::Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done) {
+  Page(caller, std::move(request), kWholeRange, std::move(done));
+}
+
+void Keys::Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
+                Done<RangeResponse> done) {
+  if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
+  const Demand demand = DemandOf(request, Lane::kReads);
+  const Clearance clearance = pipeline_.gate().For(caller, request);
+  pipeline_.Read(
+      clearance, demand,
+      [request = std::move(request), page_bytes](Reader& reader) {
+        return ExecuteRange(reader, request, page_bytes);
+      },
+      std::move(done));
+}
+
+void Keys::Put(const Caller& caller, PutRequest request, Done<PutResponse> done) {
+  if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
+  Write(caller, std::move(request), std::move(done));
+}
+
+void Keys::Delete(const Caller& caller, DeleteRequest request, Done<DeleteResponse> done) {
+  if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
+  Write(caller, std::move(request), std::move(done));
+}
+
+void Keys::Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done) {
+  if (absl::Status valid = Validate(request, options_.max_txn_ops); !valid.ok()) {
+    return done(std::move(valid));
+  }
+  if (!IsReadOnly(request)) return Write(caller, std::move(request), std::move(done));
+  const Demand demand = DemandOf(request, Lane::kReads);
+  const Clearance clearance = pipeline_.gate().For(caller, request);
+  pipeline_.Read(
+      clearance, demand,
+      [request = std::move(request)](Reader& reader) mutable {
+        return ExecuteReadOnly(reader, request);
+      },
+      std::move(done));
+}
+
+}  // namespace skiff

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <skiff/node_options.h>
+#include <skiff/requests.h>
+
+#include "raftless/admission/caller.h"
+#include "raftless/exec/alarms.h"
+#include "raftless/exec/dispatcher.h"
+
+namespace skiff {
+
+// Requests for keys. <skiff/kv.h> has their contract. Any thread may call.
+class Keys {
+ public:
+  Keys(Pipeline& pipeline, Alarms& alarms, const NodeOptions& options)
+      : pipeline_(pipeline), alarms_(alarms), options_(options) {}
+
+  void Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done);
+  // Range(), but ending early with `more` once the reply has reached `page_bytes`.
+  void Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
+            Done<RangeResponse> done);
+  void Put(const Caller& caller, PutRequest request, Done<PutResponse> done);
+  void Delete(const Caller& caller, DeleteRequest request, Done<DeleteResponse> done);
+  void Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done);
+
+ private:
+  template <typename Request, typename Response>
+  void Write(const Caller& caller, Request request, Done<Response> done);
+
+  Pipeline& pipeline_;
+  Alarms& alarms_;
+  const NodeOptions& options_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,207 @@
+#include "raftless/requests/lease_requests.h"
+
+#include <skiff/error.h>
+
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "store/base/status_macros.h"
+
+namespace skiff {
+namespace {
+
+using std::chrono::seconds;
+
+// Enough to share syncs well, and few enough to leave permits for keep-alives.
+constexpr size_t kMaxExpiringAtOnce = 1024;
+
+std::mt19937_64 SeededAtRandom() {
+  std::random_device entropy;
+  std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
+  return std::mt19937_64(seed);
+}
+
+}  // namespace
+
+Leases::Leases(Pipeline& pipeline, Alarms& alarms, LeaseTimekeeper& timekeeper, RunningClock& clock,
+               Ticker& ticker, const NodeOptions& options)
+    : pipeline_(pipeline),
+      alarms_(alarms),
+      timekeeper_(timekeeper),
+      lessor_(timekeeper.lessor()),
+      clock_(clock),
+      ticker_(ticker),
+      options_(options),
+      random_(SeededAtRandom()) {}
+
+void Leases::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<LeaseResponse> done) {
+  ttl = std::max(ttl, options_.min_lease_ttl);
+  pipeline_.Write(
+      pipeline_.gate().ForAnyUser(caller), {Lane::kWrites},
+      [this, ttl, id](Batch& batch) -> absl::StatusOr<LeaseResponse> {
+        SKIFF_TRY(alarms_.Check(batch, kLeaseGrowthBytes));
+        if (ttl > kMaxTtl) return MakeError(Error::kLeaseTtlTooLarge);
+        LeaseRecord lease{id, ttl};
+        absl::Status granted;
+        do {
+          if (!id) lease.id = LeaseId(std::uniform_int_distribution<int64_t>(1)(random_));
+          granted = batch.GrantLease(lease);
+        } while (!id && IsError(granted, Error::kLeaseExists));
+        SKIFF_TRY(granted);
+        return LeaseResponse{batch.revision(), lease.id, ttl};
+      },
+      [this, done = std::move(done)](absl::StatusOr<LeaseResponse> lease) mutable {
+        if (lease.ok()) lessor_.Add(lease->id, lease->ttl);
+        done(std::move(lease));
+      });
+}
+
+absl::Status Leases::End(Batch& batch, LeaseId id) {
+  SKIFF_TRY(batch.RevokeLease(id));
+  // Watchers hear of the revoke before the lessor does, and must not find the lease renewable.
+  lessor_.MarkEnding(id);
+  return absl::OkStatus();
+}
+
+void Leases::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
+  pipeline_.Write(
+      clearance, {Lane::kWrites},
+      [this, id, access = clearance.access()](Batch& batch) -> absl::StatusOr<Revision> {
+        Reader reader = batch.reader();
+        SKIFF_TRY(access.CheckLease(Use::kWrite, id, reader));
+        SKIFF_TRY(alarms_.Check(batch, 0));
+        SKIFF_TRY(End(batch, id));
+        return batch.revision();
+      },
+      [this, id, done = std::move(done)](absl::StatusOr<Revision> revision) mutable {
+        if (revision.ok()) lessor_.Remove(id);
+        done(std::move(revision));
+      });
+}
+
+void Leases::KeepAlive(const Caller& caller, LeaseId id, Done<LeaseResponse> done) {
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
+  pipeline_.Read(
+      clearance, {Lane::kLiveness},
+      [this, id, access = clearance.access()](Reader& reader) -> absl::StatusOr<LeaseResponse> {
+        SKIFF_TRY(access.CheckLease(Use::kWrite, id, reader));
+        return LeaseResponse{reader.revision(), id, lessor_.Renew(id).value_or(seconds(0))};
+      },
+      [this, done = std::move(done)](absl::StatusOr<LeaseResponse> lease) mutable {
+        if (!lease.ok() || lease->ttl > seconds(0)) return done(std::move(lease));
+        KeepAliveOnDisk(lease->id, std::move(done));
+      });
+}
+
+void Leases::KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done) {
+  // What the write found, which is of use even if it then fails to reach the disk.
+  const auto found = std::make_shared<LeaseResponse>(LeaseResponse{.id = id});
+  // The holder cannot renew again until it hears back, so a slow disk must not use up its lease.
+  pipeline_.Write(
+      pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
+      [this, id, found, prompt = clock_.Expect()](Batch& batch) -> absl::StatusOr<bool> {
+        SKIFF_ASSIGN(const bool ended, EndIfOverdue(batch, id));
+        SKIFF_ASSIGN(const std::optional<LeaseRecord> record, batch.reader().FindLease(id));
+        found->revision = batch.revision();
+        if (record) {
+          found->ttl = record->ttl;
+          if (record->deadline) batch.UpdateLease({id, record->ttl});
+        }
+        return ended;
+      },
+      [this, id, found, done = std::move(done)](const absl::StatusOr<bool>& ended) mutable {
+        if (ended.ok()) {
+          *ended ? lessor_.Remove(id) : lessor_.MarkSteady(id);
+          return done(*found);
+        }
+        const bool lives = found->ttl > seconds(0) && lessor_.Remaining(id).has_value();
+        if (!lives || !timekeeper_.DistrustDeadlines().ok()) return done(ended.status());
+        lessor_.MarkSteady(id);
+        // The revision that the write saw may be lost, so take a durable one.
+        pipeline_.Read(
+            pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
+            [found](Reader& reader) -> absl::StatusOr<LeaseResponse> {
+              return LeaseResponse{reader.revision(), found->id, found->ttl};
+            },
+            std::move(done));
+      });
+}
+
+void Leases::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
+                        Done<TimeToLiveResponse> done) {
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
+  pipeline_.Read(
+      clearance, {Lane::kReads},
+      [this, id, with_keys,
+       access = clearance.access()](Reader& reader) -> absl::StatusOr<TimeToLiveResponse> {
+        TimeToLiveResponse response{reader.revision()};
+        // The record decides whether the lease exists, so that the answer agrees with its keys.
+        SKIFF_ASSIGN(const std::optional<LeaseRecord> record, reader.FindLease(id));
+        if (!record) return response;
+        response.granted = record->ttl;
+        response.remaining = lessor_.Remaining(id).value_or(record->ttl);
+        if (with_keys) {
+          SKIFF_TRY(access.CheckLease(Use::kRead, id, reader));
+          SKIFF_ASSIGN(response.keys, reader.KeysOf(id));
+        }
+        return response;
+      },
+      std::move(done));
+}
+
+void Leases::List(const Caller& caller, Done<Listing> done) {
+  constexpr size_t kMostInSmallRead = 128;
+  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
+  pipeline_.Read(
+      clearance, {lessor_.size() > kMostInSmallRead ? Lane::kScans : Lane::kReads},
+      [this, access = clearance.access()](Reader& reader) -> absl::StatusOr<Listing> {
+        // The records decide which leases exist, since the lessor hears of changes after watchers.
+        SKIFF_ASSIGN(const std::vector<LeaseRecord> records, reader.Leases());
+        std::set<LeaseId> unlisted;
+        for (const LeaseRecord& record : records) {
+          SKIFF_TRY(access.CheckLease(Use::kRead, record.id, reader));
+          unlisted.insert(record.id);
+        }
+        Listing listing{reader.revision()};
+        for (const LeaseId id : lessor_.List()) {
+          if (unlisted.erase(id) > 0) listing.ids.push_back(id);
+        }
+        listing.ids.insert(listing.ids.end(), unlisted.begin(), unlisted.end());
+        return listing;
+      },
+      std::move(done));
+}
+
+absl::StatusOr<bool> Leases::EndIfOverdue(Batch& batch, LeaseId id) {
+  // If the batch has granted this id, the lessor is speaking of an earlier lease.
+  if (!lessor_.IsOverdue(id) || batch.Granted(id)) return false;
+  const absl::Status ended = End(batch, id);
+  if (!IsError(ended, Error::kLeaseNotFound)) SKIFF_TRY(ended);
+  return true;
+}
+
+Clock::Duration Leases::Expire() {
+  if (expiring_ > 0) return Clock::Duration::max();
+  const std::vector<LeaseId> overdue = lessor_.Overdue(kMaxExpiringAtOnce);
+  // Waiting a little longer lets leases that end close together share a sync.
+  constexpr std::chrono::milliseconds kSlack{2};
+  if (overdue.empty()) return std::max<Clock::Duration>(lessor_.UntilNextDeadline(), kSlack);
+
+  expiring_ = overdue.size();
+  for (const LeaseId id : overdue) {
+    pipeline_.Write(
+        pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
+        [this, id](Batch& batch) { return EndIfOverdue(batch, id); },
+        [this, id](const absl::StatusOr<bool>& ended) {
+          if (ended.ok() && *ended) lessor_.Remove(id);
+          // After a failure, the ticker's own pace is soon enough to try again.
+          if (--expiring_ == 0 && ended.ok()) ticker_.Wake();
+        });
+  }
+  return Clock::Duration::max();
+}
+
+}  // namespace skiff

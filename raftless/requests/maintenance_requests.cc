@@ -1,0 +1,54 @@
+#include "raftless/requests/maintenance_requests.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "store/base/status_macros.h"
+#include "store/mvcc/etcd_record.h"
+
+namespace skiff {
+
+void Maintenance::Probe(const Caller& caller, Done<Revision> done) {
+  pipeline_.Read(
+      pipeline_.gate().ForAnyone(caller), {Lane::kLiveness},
+      [](Reader& reader) -> absl::StatusOr<Revision> { return reader.revision(); },
+      std::move(done));
+}
+
+void Maintenance::ProbeAsAdmin(const Caller& caller, Done<Revision> done) {
+  pipeline_.Read(
+      pipeline_.gate().ForAdmin(caller), {Lane::kReads},
+      [](Reader& reader) -> absl::StatusOr<Revision> { return reader.revision(); },
+      std::move(done));
+}
+
+void Maintenance::Status(const Caller& caller, uint64_t self, Done<NodeStatus> done) {
+  pipeline_.Read(
+      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+      [this, self](Reader& reader) -> absl::StatusOr<NodeStatus> {
+        return StatusAt(reader.state(), self);
+      },
+      std::move(done));
+}
+
+void Maintenance::Hash(const Caller& caller, Revision at, Done<HistoryHash> done) {
+  pipeline_.Read(
+      pipeline_.gate().ForAdmin(caller), {Lane::kScans},
+      [at](Reader& reader) -> absl::StatusOr<HistoryHash> {
+        if (at > Revision()) SKIFF_TRY(reader.CheckReadable(at));
+        const Revision hashed = at == Revision() ? reader.revision() : at;
+        SKIFF_ASSIGN(const uint32_t hash, HashHistory(reader, hashed));
+        return HistoryHash{reader.revision(), hash, hashed, reader.state().compacted};
+      },
+      std::move(done));
+}
+
+NodeStatus Maintenance::StatusAt(const StoreState& state, uint64_t self) {
+  const int64_t used_bytes = alarms_.UsedBytes(state);
+  int64_t size_bytes = store_.database()->size_bytes();
+  // Alerts compare this with the quota, so compression must not hide what counts against it.
+  if (alarms_.has_quota()) size_bytes = std::max(size_bytes, used_bytes);
+  return {state.revision, size_bytes, std::min(size_bytes, used_bytes), alarms_.Active(self)};
+}
+
+}  // namespace skiff

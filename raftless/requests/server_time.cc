@@ -1,0 +1,85 @@
+#include "raftless/requests/server_time.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "raftless/util/number_record.h"
+#include "store/base/status_macros.h"
+
+namespace skiff {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr char kCeilingRecord[] = "time-ceiling";
+constexpr char kFloorRecord[] = "watermark-floor";
+
+// One write buys this much time. It is also how long time may stand still after a crash.
+constexpr milliseconds kHeadroom{1000};
+
+}  // namespace
+
+absl::StatusOr<ServerTime::Saved> ServerTime::Load(const Store& store) {
+  const std::shared_ptr<const View> view = store.view();
+  Reader reader = view->reader();
+  SKIFF_ASSIGN(const int64_t ceiling, LoadNumber(reader, kCeilingRecord));
+  SKIFF_ASSIGN(const int64_t floor, LoadNumber(reader, kFloorRecord));
+  return Saved{Timestamp(milliseconds(ceiling)), Timestamp(milliseconds(floor))};
+}
+
+absl::Status ServerTime::RaiseWatermarkFloor(Batch& batch, Timestamp floor) {
+  Reader reader = batch.reader();
+  SKIFF_ASSIGN(const int64_t before, LoadNumber(reader, kFloorRecord));
+  SaveNumber(batch, kFloorRecord, std::max<int64_t>(before, floor.time_since_epoch().count()));
+  return absl::OkStatus();
+}
+
+ServerTime::ServerTime(Pipeline& pipeline, const Clock& clock, const Saved& saved)
+    : pipeline_(pipeline),
+      clock_(clock),
+      started_(clock.Now()),
+      // Running on from the ceiling itself would gain time with every crash.
+      time_at_start_(std::max(clock.WallTime(), saved.ceiling - kHeadroom)),
+      earliest_(saved.ceiling),
+      watermark_floor_(saved.watermark_floor),
+      ceiling_(saved.ceiling) {}
+
+Timestamp ServerTime::Now() const {
+  return std::max(earliest_,
+                  time_at_start_ + std::chrono::floor<milliseconds>(clock_.Now() - started_));
+}
+
+void ServerTime::Tell(const Caller& caller, Done<TimeResponse> done) {
+  const Timestamp now = Now();
+  if (now <= ceiling_.load()) {
+    return pipeline_.Read(
+        pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+        [this, now](Reader&) -> absl::StatusOr<TimeResponse> {
+          return TimeResponse{now, watermark_floor_};
+        },
+        std::move(done));
+  }
+  pipeline_.Write(
+      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+      [this](Batch& batch) -> absl::StatusOr<Timestamp> {
+        // Read afresh, so that ceilings rise in the order in which they are written.
+        const Timestamp ceiling = Now() + kHeadroom;
+        SaveNumber(batch, kCeilingRecord, ceiling.time_since_epoch().count());
+        return ceiling;
+      },
+      [this, done = std::move(done)](const absl::StatusOr<Timestamp>& ceiling) mutable {
+        if (!ceiling.ok()) return done(ceiling.status());
+        ceiling_ = *ceiling;
+        done(TimeResponse{*ceiling - kHeadroom, watermark_floor_});
+      });
+}
+
+absl::Status ServerTime::Save(Store& store) const {
+  const Timestamp now = Now();
+  if (now >= ceiling_.load()) return absl::OkStatus();
+  Batch batch = store.NewBatch();
+  SaveNumber(batch, kCeilingRecord, now.time_since_epoch().count());
+  return store.Commit(std::move(batch));
+}
+
+}  // namespace skiff

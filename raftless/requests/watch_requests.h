@@ -1,0 +1,40 @@
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+#include <skiff/requests.h>
+
+#include <memory>
+
+#include "raftless/admission/caller.h"
+#include "raftless/exec/dispatcher.h"
+#include "store/watch/watch_stream.h"
+
+namespace skiff {
+
+// The steps of a watch stream that need admitting. Any thread may call.
+class Watches {
+ public:
+  using Stream = std::shared_ptr<WatchStream>;
+
+  Watches(Pipeline& pipeline, std::shared_ptr<WatchFeed> feed)
+      : pipeline_(pipeline), feed_(std::move(feed)) {}
+
+  Stream Open(absl::AnyInvocable<void()> wake) const {
+    return std::make_shared<WatchStream>(feed_, std::move(wake));
+  }
+
+  // Unless `done` gets an error, the answer is in the stream. Rights are checked only here.
+  void Create(const Caller& caller, Stream stream, WatchRequest request, WatchId id,
+              Done<Nothing> done);
+
+  // Reads a piece of history for a stream that is behind. It fails only with kStopped.
+  void CatchUp(const Caller& caller, Stream stream, Done<Nothing> done);
+
+  WatchFeed::Stats stats() const { return feed_->stats(); }
+
+ private:
+  Pipeline& pipeline_;
+  const std::shared_ptr<WatchFeed> feed_;
+};
+
+}  // namespace skiff

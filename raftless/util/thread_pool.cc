@@ -1,0 +1,59 @@
+#include "raftless/util/thread_pool.h"
+
+#include <pthread.h>
+
+#include <utility>
+
+namespace skiff {
+
+void NameThisThread(const std::string& name) { pthread_setname_np(pthread_self(), name.c_str()); }
+
+void Workers::Post(Task task) {
+  {
+    const MutexLock lock(mutex_);
+    if (!stopped_) {
+      tasks_.push_back(std::move(task));
+      if (tasks_.size() > idle_ && threads_.size() < max_threads_) {
+        threads_.emplace_back(&Workers::Work, this);
+      }
+      posted_.NotifyOne();
+      return;
+    }
+  }
+  task();
+}
+
+size_t Workers::backlog() const {
+  const MutexLock lock(mutex_);
+  return tasks_.size();
+}
+
+void Workers::Stop() {
+  std::vector<std::thread> threads;
+  {
+    const MutexLock lock(mutex_);
+    stopped_ = true;
+    threads.swap(threads_);
+    posted_.NotifyAll();
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+void Workers::Work() {
+  NameThisThread(name_);
+  while (true) {
+    Task task;
+    {
+      const MutexLock lock(mutex_);
+      ++idle_;
+      while (tasks_.empty() && !stopped_) posted_.Wait(mutex_);
+      --idle_;
+      if (tasks_.empty()) return;
+      task = std::move(tasks_.front());
+      tasks_.pop_front();
+    }
+    task();
+  }
+}
+
+}  // namespace skiff

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include <deque>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "store/base/mutex.h"
+
+namespace skiff {
+
+// Names the calling thread for debuggers and profilers. Linux keeps 15 characters.
+void NameThisThread(const std::string& name);
+
+// Runs tasks in order of arrival, on threads that start when they are first needed. Those who post
+// bound the queue. Any thread may call.
+class Workers {
+ public:
+  using Task = absl::AnyInvocable<void()>;
+
+  Workers(std::string name, int max_threads) : name_(std::move(name)), max_threads_(max_threads) {}
+  ~Workers() { Stop(); }
+
+  // After Stop(), the task runs on the calling thread.
+  void Post(Task task);
+  size_t backlog() const;
+
+  // Waits for the tasks posted so far. No task may call it.
+  void Stop();
+
+ private:
+  void Work();
+
+  const std::string name_;
+  const size_t max_threads_;
+
+  mutable Mutex mutex_;
+  CondVar posted_;
+  std::deque<Task> tasks_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
+  size_t idle_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace skiff

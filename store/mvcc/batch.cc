@@ -1,0 +1,146 @@
+#include "store/mvcc/batch.h"
+
+#include <skiff/error.h>
+
+#include <utility>
+
+#include "store/base/status_macros.h"
+#include "store/mvcc/compaction.h"
+
+namespace skiff {
+namespace {
+
+// A value up to this size is copied into `keys`, so that reading it takes one look-up rather than
+// two. Larger ones would be costly to write twice, and would slow down counting.
+constexpr int64_t kMaxCopiedValueBytes = 512;
+
+}  // namespace
+
+absl::Status Batch::Apply(absl::FunctionRef<absl::Status()> request) {
+  const StoreState before = state_;
+  request_start_ = changes_.size();
+  buffer_->Mark();
+  absl::Status status = request();
+  if (!status.ok()) {
+    buffer_->Rollback();
+    changes_.resize(request_start_);
+    state_ = before;
+  }
+  return status;
+}
+
+Position Batch::NextPosition() {
+  const auto index = static_cast<int64_t>(changes_.size() - request_start_);
+  if (index == 0) state_.revision = state_.revision + 1;
+  return {state_.revision, index};
+}
+
+void Batch::Put(std::string key, std::string value, LeaseId lease,
+                const std::optional<Version>& replaced) {
+  const Position position = NextPosition();
+  const Version version{.position = position,
+                        .created = replaced ? replaced->created : position.revision,
+                        .number = replaced ? replaced->number + 1 : 1,
+                        .lease = lease,
+                        .value_bytes = std::ssize(value)};
+  if (!replaced) ++state_.live_keys;
+  Record(std::move(key), std::move(value), version, replaced);
+}
+
+void Batch::Delete(std::string key, const Version& replaced) {
+  --state_.live_keys;
+  Record(std::move(key), "", {.position = NextPosition()}, replaced);
+}
+
+absl::Status Batch::Import(std::string_view key, const Version& version) {
+  SKIFF_ASSIGN(std::optional<Version> replaced, reader().FindNewest(key));
+  if (replaced && replaced->is_deletion()) replaced.reset();
+  state_.live_keys += (version.is_deletion() ? 0 : 1) - (replaced ? 1 : 0);
+  state_.revision = std::max(state_.revision, version.position.revision);
+  Record(std::string(key), std::string(*version.value), version, replaced);
+  return absl::OkStatus();
+}
+
+void Batch::Advance(Revision revision) {
+  state_.revision = std::max(state_.revision, revision);
+  SaveState();
+}
+
+void Batch::Record(std::string key, std::string value, Version version,
+                   const std::optional<Version>& replaced) {
+  version.value.reset();
+  LogRecord record{key, version};
+  record.version.value = value;
+  LeaseId old_lease;
+  if (replaced) {
+    Version old = *replaced;
+    old.value.reset();
+    buffer_->Put(Table::kHistory, HistoryKey(key, version.position), Encode(old));
+    record.replaced = old.position;
+    record.replaced_value_bytes = old.value_bytes;
+    old_lease = old.lease;
+  }
+  buffer_->Put(Table::kLog, LogKey(version.position), Encode(record));
+  buffer_->Put(Table::kKeys, key,
+               Encode(version.value_bytes <= kMaxCopiedValueBytes ? record.version : version));
+  if (old_lease != version.lease) {
+    if (old_lease) buffer_->Delete(Table::kLeases, AttachmentKey(old_lease, key));
+    if (version.lease) buffer_->Put(Table::kLeases, AttachmentKey(version.lease, key), "");
+  }
+  state_.log_bytes += LogBytes(key, version.value_bytes);
+
+  Event event{version.is_deletion() ? Event::Type::kDelete : Event::Type::kPut,
+              ToKeyValue("", version)};
+  event.kv.key = std::move(key);
+  event.kv.value = std::move(value);
+  changes_.push_back({std::move(event), record.replaced});
+}
+
+absl::Status Batch::GrantLease(const LeaseRecord& lease) {
+  SKIFF_ASSIGN(const auto existing, reader().FindLease(lease.id));
+  if (existing) return MakeError(Error::kLeaseExists);
+  UpdateLease(lease);
+  granted_.insert(lease.id.value);
+  return absl::OkStatus();
+}
+
+void Batch::UpdateLease(const LeaseRecord& lease) {
+  buffer_->Put(Table::kLeases, LeaseKey(lease.id), Encode(lease));
+}
+
+absl::Status Batch::RevokeLease(LeaseId id) {
+  SKIFF_ASSIGN(const auto existing, reader().FindLease(id));
+  if (!existing) return MakeError(Error::kLeaseNotFound);
+  SKIFF_ASSIGN(std::vector<std::string> keys, reader().KeysOf(id));
+  for (std::string& key : keys) {
+    SKIFF_ASSIGN(const std::optional<Version> version, reader().Find(key, revision()));
+    if (!version) return absl::DataLossError("corruption: a lease holds a key that does not exist");
+    Delete(std::move(key), *version);
+  }
+  buffer_->Delete(Table::kLeases, LeaseKey(id));
+  return absl::OkStatus();
+}
+
+absl::Status Batch::Compact(Revision floor) {
+  if (floor <= state_.compacted) return MakeError(Error::kCompacted);
+  if (floor > state_.revision) return MakeError(Error::kFutureRevision);
+  state_.compacted = floor;
+  SaveState();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Batch::Sweep() {
+  SKIFF_TRY(SweepStep(*buffer_, state_));
+  SaveState();
+  return IsSwept(state_);
+}
+
+void Batch::PutRecord(std::string_view name, std::string_view value) {
+  buffer_->Put(Table::kMeta, name, value);
+}
+
+void Batch::DeleteRecord(std::string_view name) { buffer_->Delete(Table::kMeta, name); }
+
+void Batch::SaveState() { PutRecord(kStateKey, Encode(state_)); }
+
+}  // namespace skiff

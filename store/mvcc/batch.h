@@ -1,0 +1,89 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+#include <skiff/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/mvcc/format.h"
+#include "store/mvcc/reader.h"
+#include "store/tables/indexed_batch.h"
+
+namespace skiff {
+
+// An event on its way to watchers.
+struct Change {
+  Event event;
+  std::optional<Position> replaced;
+};
+
+// The effects of several requests, each seeing those before it, for Store::Commit() to make durable
+// together. Nobody else sees any of them until then. It serves one thread.
+class Batch {
+ public:
+  Batch(std::unique_ptr<Tables> base, const StoreState& state)
+      : buffer_(std::make_unique<WriteBuffer>(std::move(base))), state_(state) {}
+
+  // Runs one request. Its changes to keys share a revision. If it fails, it leaves nothing behind.
+  absl::Status Apply(absl::FunctionRef<absl::Status()> request);
+
+  Reader reader() {
+    Reader reader(*buffer_, state_);
+    reader.TallyInto(read_bytes_);
+    return reader;
+  }
+  const StoreState& state() const { return state_; }
+  Revision revision() const { return state_.revision; }
+  // What it has written, and what it has read, which may be held in replies.
+  int64_t size_bytes() const { return buffer_->size_bytes() + read_bytes_; }
+
+  // `replaced` is the key's live version, which the caller has had to look up anyway.
+  void Put(std::string key, std::string value, LeaseId lease,
+           const std::optional<Version>& replaced);
+  void Delete(std::string key, const Version& replaced);
+
+  // For filling a new store: adds a change as it was made in another. It must have its value, and
+  // come after the key's other changes.
+  absl::Status Import(std::string_view key, const Version& version);
+  // Raises the revision to at least this.
+  void Advance(Revision revision);
+
+  // Fails with kLeaseExists if the id is taken.
+  absl::Status GrantLease(const LeaseRecord& lease);
+  // Rewrites the record of a lease that exists.
+  void UpdateLease(const LeaseRecord& lease);
+  // Deletes the lease and its keys, in key order. Fails with kLeaseNotFound if there is none.
+  absl::Status RevokeLease(LeaseId id);
+  bool Granted(LeaseId id) const { return granted_.contains(id.value); }
+
+  // Refuses reads below `floor` from now on. Sweep() then removes what they would have needed.
+  absl::Status Compact(Revision floor);
+  // Takes one bounded step. True if nothing is left to remove.
+  absl::StatusOr<bool> Sweep();
+
+  void PutRecord(std::string_view name, std::string_view value);
+  void DeleteRecord(std::string_view name);
+
+ private:
+  friend class Store;
+
+  Position NextPosition();
+  // Writes one change to every table that it concerns.
+  void Record(std::string key, std::string value, Version version,
+              const std::optional<Version>& replaced);
+  void SaveState();
+
+  std::unique_ptr<WriteBuffer> buffer_;
+  StoreState state_;
+  std::vector<Change> changes_;
+  int64_t read_bytes_ = 0;
+  size_t request_start_ = 0;  // The running request's first entry in changes_.
+  absl::flat_hash_set<int64_t> granted_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <skiff/types.h>
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+
+#include "store/base/mutex.h"
+
+namespace skiff {
+
+// Remembers how many keys lay beyond recent pages. Each page's reply counts the whole remaining
+// range, so without this, paging through N keys would cost N squared. Any thread may call.
+class CountCache {
+ public:
+  // `count` keys lie between `key`, inclusive, and the end of a range.
+  struct Tail {
+    std::string key;
+    int64_t count = 0;
+  };
+
+  // The longest known tail of `keys` at a revision.
+  std::optional<Tail> Find(const KeyRange& keys, Revision at) const;
+  void Remember(const KeyRange& keys, Revision at, Tail tail);
+
+ private:
+  using Counts = std::map<std::tuple<Revision, std::string /*end*/, std::string /*key*/>, int64_t>;
+
+  mutable Mutex mutex_;
+  Counts counts_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Counts::iterator> oldest_first_ ABSL_GUARDED_BY(mutex_);
+  size_t size_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace skiff

@@ -1,0 +1,169 @@
+#include "store/mvcc/format.h"
+
+#include "store/base/coding.h"
+#include "store/base/status_macros.h"
+
+namespace skiff {
+namespace {
+
+constexpr size_t kRoomForNumbers = 48;
+
+void PutPosition(std::string& out, Position position) {
+  PutVarint(out, position.revision.value);
+  PutVarint(out, position.index);
+}
+
+Position GetPosition(Decoder& in) { return {Revision(in.Varint()), in.Varint()}; }
+
+void PutOrderedPosition(std::string& out, Position position) {
+  PutFixed64(out, position.revision.value);
+  PutFixed64(out, position.index);
+}
+
+// The fields that the log and the two indexes have in common.
+void PutLineage(std::string& out, const Version& version) {
+  PutVarint(out, version.created.value);
+  PutVarint(out, version.number);
+  PutVarint(out, version.lease.value);
+}
+
+Version GetLineage(Decoder& in, Position position) {
+  return {position, Revision(in.Varint()), in.Varint(), LeaseId(in.Varint())};
+}
+
+}  // namespace
+
+std::string LogKey(Position position) {
+  std::string out;
+  out.reserve(16);
+  PutOrderedPosition(out, position);
+  return out;
+}
+
+absl::StatusOr<Position> DecodeLogKey(std::string_view bytes) {
+  Decoder in(bytes);
+  const Position position{Revision(in.Fixed64()), in.Fixed64()};
+  SKIFF_TRY(in.Finish("log position"));
+  return position;
+}
+
+std::string HistoryPrefix(std::string_view key) {
+  std::string out;
+  out.reserve(key.size() + kRoomForNumbers);
+  PutSized(out, key);
+  return out;
+}
+
+std::string HistoryKey(std::string_view key, Position replaced_at) {
+  std::string out = HistoryPrefix(key);
+  PutOrderedPosition(out, replaced_at);
+  return out;
+}
+
+std::string LeaseKey(LeaseId id) {
+  std::string out(kLeasePrefix);
+  PutFixed64(out, id.value);
+  return out;
+}
+
+std::string AttachmentKey(LeaseId id, std::string_view key) {
+  std::string out = "k";
+  PutFixed64(out, id.value);
+  return out.append(key);
+}
+
+std::string Encode(const Version& version) {
+  const std::string_view value = version.value.value_or("");
+  std::string out;
+  out.reserve(kRoomForNumbers + value.size());
+  PutPosition(out, version.position);
+  PutLineage(out, version);
+  PutVarint(out, version.value_bytes);
+  out.append(value);
+  return out;
+}
+
+absl::StatusOr<Version> DecodeVersion(std::string_view bytes) {
+  Decoder in(bytes);
+  Version version = GetLineage(in, GetPosition(in));
+  version.value_bytes = in.Varint();
+  if (!in.empty() || version.value_bytes == 0) version.value = in.Bytes(version.value_bytes);
+  SKIFF_TRY(in.Finish("key version"));
+  return version;
+}
+
+std::string Encode(const LogRecord& record) {
+  const std::string_view value = record.version.value.value_or("");
+  std::string out;
+  out.reserve(kRoomForNumbers + record.key.size() + value.size());
+  PutSized(out, record.key);
+  PutLineage(out, record.version);
+  PutPosition(out, record.replaced.value_or(Position()));
+  PutVarint(out, record.replaced_value_bytes);
+  out.append(value);
+  return out;
+}
+
+absl::StatusOr<LogRecord> DecodeLogRecord(Position position, std::string_view bytes) {
+  Decoder in(bytes);
+  LogRecord record{in.Sized(), GetLineage(in, position)};
+  if (const Position replaced = GetPosition(in); replaced != Position()) record.replaced = replaced;
+  record.replaced_value_bytes = in.Varint();
+  const std::string_view value = in.Rest();
+  record.version.value = value;
+  record.version.value_bytes = std::ssize(value);
+  SKIFF_TRY(in.Finish("log record"));
+  return record;
+}
+
+std::string Encode(const LeaseRecord& record) {
+  std::string out;
+  PutVarint(out, record.id.value);
+  PutVarint(out, record.ttl.count());
+  if (record.deadline) PutVarint(out, record.deadline->count());
+  return out;
+}
+
+absl::StatusOr<LeaseRecord> DecodeLeaseRecord(std::string_view bytes) {
+  Decoder in(bytes);
+  LeaseRecord record{LeaseId(in.Varint()), std::chrono::seconds(in.Varint())};
+  if (!in.empty()) record.deadline = std::chrono::milliseconds(in.Varint());
+  SKIFF_TRY(in.Finish("lease"));
+  return record;
+}
+
+std::string Encode(const StoreState& state) {
+  std::string out;
+  PutVarint(out, state.revision.value);
+  PutVarint(out, state.compacted.value);
+  PutPosition(out, state.swept);
+  PutPosition(out, state.trimmed);
+  PutVarint(out, state.live_keys);
+  PutVarint(out, state.log_bytes);
+  return out;
+}
+
+absl::StatusOr<StoreState> DecodeStoreState(std::string_view bytes) {
+  Decoder in(bytes);
+  const StoreState state{Revision(in.Varint()), Revision(in.Varint()), GetPosition(in),
+                         GetPosition(in),       in.Varint(),           in.Varint()};
+  SKIFF_TRY(in.Finish("store state"));
+  return state;
+}
+
+KeyValue ToKeyValue(std::string_view key, const Version& version) {
+  return {.key = std::string(key),
+          .create_revision = version.created,
+          .mod_revision = version.position.revision,
+          .version = version.number,
+          .lease = version.lease};
+}
+
+Event ToEvent(const LogRecord& record) {
+  Event event{record.version.is_deletion() ? Event::Type::kDelete : Event::Type::kPut,
+              ToKeyValue(record.key, record.version)};
+  event.kv.value = record.version.value.value_or("");
+  return event;
+}
+
+}  // namespace skiff

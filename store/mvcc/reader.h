@@ -1,0 +1,94 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+#include <skiff/types.h>
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "store/mvcc/format.h"
+#include "store/tables/tables.h"
+
+namespace skiff {
+
+class CountCache;
+
+// How much a read may touch.
+struct Allowance {
+  int64_t keys = std::numeric_limits<int64_t>::max();
+  int64_t bytes = std::numeric_limits<int64_t>::max();
+};
+
+// Whether a read failed only because it went past its allowance.
+inline bool Outgrew(const absl::Status& status) { return absl::IsAborted(status); }
+
+// Reads the store's records, from a snapshot or from a batch under construction. It is cheap to
+// make, serves one thread, and must not outlive what it reads. Views passed to a visitor last only
+// for that visit.
+class Reader {
+ public:
+  using VersionVisitor =
+      absl::FunctionRef<absl::StatusOr<Then>(std::string_view key, const Version& version)>;
+
+  Reader(const Tables& tables, const StoreState& state, CountCache* counts = nullptr,
+         Allowance allowance = {})
+      : tables_(tables), state_(state), counts_(counts), allowance_(allowance) {}
+
+  const StoreState& state() const { return state_; }
+  Revision revision() const { return state_.revision; }
+  // Null if what is being read may yet be rolled back.
+  CountCache* counts() const { return counts_; }
+
+  // Has the size of what is read from now on added to `total`.
+  void TallyInto(int64_t& total) { tally_bytes_ = &total; }
+
+  // Fails with kFutureRevision or kCompacted if `at` cannot be read.
+  absl::Status CheckReadable(Revision at) const;
+
+  // Visits in order the keys of the range that were live at `at`. Reads no large value.
+  absl::Status ForEachKey(const KeyRange& keys, Revision at, VersionVisitor visit);
+  // The key's version at `at`, without its value.
+  absl::StatusOr<std::optional<Version>> Find(std::string_view key, Revision at);
+  // The same for the present, except that it may be a deletion.
+  absl::StatusOr<std::optional<Version>> FindNewest(std::string_view key);
+  absl::StatusOr<std::string> ValueOf(const Version& version);
+  absl::StatusOr<KeyValue> Load(std::string_view key, const Version& version);
+
+  // Visits the log in order.
+  absl::Status ForEachChange(Position from,
+                             absl::FunctionRef<absl::StatusOr<Then>(const LogRecord&)> visit);
+  // The event's prev_kv. `replaced` is from its log record.
+  absl::StatusOr<std::optional<KeyValue>> Before(const Event& event,
+                                                 std::optional<Position> replaced);
+
+  absl::StatusOr<std::optional<LeaseRecord>> FindLease(LeaseId id);
+  absl::StatusOr<std::vector<LeaseRecord>> Leases();
+  // In key order.
+  absl::StatusOr<std::vector<std::string>> KeysOf(LeaseId id);
+  // The first of those at or after `from`.
+  absl::StatusOr<std::optional<std::string>> FirstKeyOf(LeaseId id, std::string_view from);
+
+  // Named records that the layers above keep outside the key space.
+  absl::StatusOr<std::optional<std::string>> FindRecord(std::string_view name);
+  absl::Status ForEachRecord(std::string_view prefix, Tables::Visitor visit);
+
+ private:
+  // Visits the version that was live at `at`, if any, given the key's entry in `keys`.
+  absl::StatusOr<Then> VisitAt(std::string_view key, std::string_view newest_bytes, Revision at,
+                               VersionVisitor visit);
+  // The record points into `buffer`.
+  absl::StatusOr<LogRecord> ReadLog(Position position, std::string& buffer);
+  absl::Status ScanPrefix(Table table, std::string_view prefix, Tables::Visitor visit);
+  absl::Status Spend(int64_t keys, int64_t bytes);
+
+  const Tables& tables_;
+  const StoreState& state_;
+  CountCache* const counts_;
+  Allowance allowance_;
+  int64_t* tally_bytes_ = nullptr;
+};
+
+}  // namespace skiff

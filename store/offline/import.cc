@@ -1,0 +1,96 @@
+#include "store/offline/import.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <system_error>
+
+#include "store/base/status_macros.h"
+#include "store/rocksdb/directory_contents.h"
+
+namespace skiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kBatchBytes = 1 << 20;
+constexpr char kStoreFolder[] = "store";  // In the workplace.
+
+absl::Status CheckEmpty(const fs::path& directory) {
+  // With a workplace and no store, a database is what a killed import had just moved into place.
+  const bool is_leftover = fs::exists(directory / kImportFolder) && !HoldsStore(directory);
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
+    const fs::path name = entry.path().filename();
+    if (name == "lost+found" || (is_leftover && (name == kImportFolder || name == "db"))) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat(directory.string(), " is not empty; give a new directory"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Failure(const fs::filesystem_error& error) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot use ", error.path1().string(), ": ", error.code().message()));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Import>> Import::Start(const fs::path& directory) {
+  SKIFF_ASSIGN(fs::path absolute, DataDirectory::Resolve(directory));
+  std::unique_ptr<Import> import(new Import(std::move(absolute)));
+  SKIFF_TRY(import->Prepare());
+  return import;
+}
+
+absl::Status Import::Prepare() try {
+  made_directory_ = !fs::exists(directory_);
+  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> claimed, DataDirectory::Claim(directory_, {}));
+  SKIFF_TRY(CheckEmpty(directory_));
+  target_ = std::move(claimed);
+  fs::remove_all(target_->database_path());
+  fs::create_directory(workplace());
+  fs::remove_all(workplace() / kStoreFolder);
+  fs::remove_all(scratch_path());
+  SKIFF_ASSIGN(store_,
+               Store::Open(workplace() / kStoreFolder, {.cache_bytes = 32 << 20, .sync = false}));
+  batch_.emplace(store_->NewBatch());
+  return absl::OkStatus();
+} catch (const fs::filesystem_error& error) {
+  return Failure(error);
+}
+
+fs::path Import::workplace() const { return directory_ / kImportFolder; }
+
+Import::~Import() {
+  batch_.reset();
+  store_.reset();
+  if (target_ == nullptr) return;
+  std::error_code ignored;
+  if (!HoldsStore(directory_)) fs::remove_all(target_->database_path(), ignored);
+  fs::remove_all(workplace(), ignored);
+  if (made_directory_) fs::remove(directory_, ignored);  // Only if it is empty.
+}
+
+absl::Status Import::Apply(absl::FunctionRef<absl::Status(Batch&)> step) {
+  SKIFF_TRY(step(*batch_));
+  if (batch_->size_bytes() < kBatchBytes) return absl::OkStatus();
+  SKIFF_TRY(store_->Commit(*std::move(batch_)));
+  batch_.emplace(store_->NewBatch());
+  return absl::OkStatus();
+}
+
+absl::Status Import::Finish() {
+  SKIFF_TRY(store_->Commit(*std::move(batch_)));
+  batch_.reset();
+  SKIFF_TRY(store_->database()->Flush());
+  store_.reset();
+  return MoveIntoPlace();
+}
+
+absl::Status Import::MoveIntoPlace() try {
+  fs::rename(workplace() / kStoreFolder / "db", target_->database_path());
+  return target_->MarkFormatted();
+} catch (const fs::filesystem_error& error) {
+  return Failure(error);
+}
+
+}  // namespace skiff

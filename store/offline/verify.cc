@@ -1,0 +1,74 @@
+#include "store/offline/verify.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
+
+#include "store/base/status_macros.h"
+#include "store/mvcc/reader.h"
+#include "store/rocksdb/data_directory.h"
+#include "store/rocksdb/database.h"
+#include "store/store.h"
+
+namespace skiff {
+namespace {
+
+absl::Status Disagreement(std::string_view key, const char* what) {
+  return absl::DataLossError(absl::StrCat(
+      "corruption: the key \"", absl::CHexEscape(std::string(key.substr(0, 200))), "\" ", what));
+}
+
+// Every live key has its value, and is attached to its lease.
+absl::Status CheckKeys(Reader& reader) {
+  int64_t live_keys = 0;
+  SKIFF_TRY(reader.ForEachKey(
+      KeyRange::All(), reader.revision(),
+      [&](std::string_view key, const Version& version) -> absl::StatusOr<Then> {
+        ++live_keys;
+        SKIFF_ASSIGN(const std::string logged, reader.ValueOf({.position = version.position}));
+        if (std::ssize(logged) != version.value_bytes || version.value.value_or(logged) != logged) {
+          return Disagreement(key, "has another value in the log");
+        }
+        if (!version.lease) return Then::kContinue;
+        SKIFF_ASSIGN(const std::optional<std::string> first, reader.FirstKeyOf(version.lease, key));
+        if (first != key) return Disagreement(key, "is not attached to its lease");
+        return Then::kContinue;
+      }));
+  if (live_keys == reader.state().live_keys) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("corruption: there are ", live_keys,
+                                          " keys, and should be ", reader.state().live_keys));
+}
+
+// Every change that may still be read is what a read at its revision finds.
+absl::Status CheckHistory(Reader& reader) {
+  return reader.ForEachChange(
+      {reader.state().compacted + 1}, [&](const LogRecord& record) -> absl::StatusOr<Then> {
+        if (!record.replaced || record.replaced->revision == record.version.position.revision) {
+          return Then::kContinue;
+        }
+        SKIFF_ASSIGN(const std::optional<Version> before,
+                     reader.Find(record.key, record.version.position.revision - 1));
+        if (!before || before->position != record.replaced) {
+          return Disagreement(record.key, "lacks a version in its history");
+        }
+        return Then::kContinue;
+      });
+}
+
+}  // namespace
+
+absl::StatusOr<StoreState> VerifyStore(const std::filesystem::path& directory,
+                                       const StoreOptions& options) {
+  SKIFF_ASSIGN(const auto locked, DataDirectory::OpenExisting(directory, options));
+  SKIFF_ASSIGN(const auto database,
+               Database::Open(locked->database_path(), options, Database::Mode::kInspect));
+  SKIFF_TRY(database->VerifyChecksums());
+  const std::unique_ptr<Tables> tables = database->Snapshot();
+  SKIFF_ASSIGN(const StoreState state, LoadState(*tables));
+  Reader reader(*tables, state);
+  SKIFF_TRY(reader.Leases());
+  SKIFF_TRY(CheckKeys(reader));
+  SKIFF_TRY(CheckHistory(reader));
+  return state;
+}
+
+}  // namespace skiff

@@ -1,0 +1,174 @@
+#include "store/rocksdb/data_directory.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
+#include <fcntl.h>
+#include <rocksdb/env.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "store/base/status_macros.h"
+#include "store/rocksdb/directory_contents.h"
+#include "store/rocksdb/rocksdb_options.h"
+
+namespace skiff {
+namespace {
+
+constexpr char kFormatPrefix[] = "skiff ";
+
+absl::Status Unusable(const std::filesystem::path& path, const std::string& why) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot use data directory ", path.string(), ": ", why));
+}
+
+std::string LastError() { return std::generic_category().message(errno); }
+
+// Does its best: some file systems have no modes, and a volume may belong to someone else. A sticky
+// directory, such as /tmp, is meant to be shared.
+void MakePrivate(const std::filesystem::path& directory) {
+  struct stat status{};
+  if (stat(directory.c_str(), &status) != 0 || (status.st_mode & S_ISVTX) != 0) return;
+  if ((status.st_mode & 077) != 0) chmod(directory.c_str(), status.st_mode & 07700);
+}
+
+}  // namespace
+
+DataDirectory::DataDirectory(std::filesystem::path path, rocksdb::Env* env)
+    : path_(std::move(path)), env_(env != nullptr ? env : rocksdb::Env::Default()) {}
+
+DataDirectory::~DataDirectory() {
+  if (lock_fd_ >= 0) close(lock_fd_);
+}
+
+absl::StatusOr<std::filesystem::path> DataDirectory::Resolve(const std::filesystem::path& path) {
+  if (path.empty()) return absl::InvalidArgumentError("the data directory's path is empty");
+  std::error_code error;
+  std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  if (error) return Unusable(path, error.message());
+  while (absolute.has_relative_path() && (!absolute.has_filename() || absolute.filename() == ".")) {
+    absolute = absolute.parent_path();
+  }
+  return absolute;
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Claim(
+    const std::filesystem::path& path, const StoreOptions& options) {
+  SKIFF_ASSIGN(std::filesystem::path absolute, Resolve(path));
+  std::unique_ptr<DataDirectory> directory(new DataDirectory(std::move(absolute), options.env));
+  SKIFF_TRY(directory->Create());
+  SKIFF_TRY(directory->Lock());
+  return directory;
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(
+    const std::filesystem::path& path, const StoreOptions& options) {
+  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> directory, Claim(path, options));
+  SKIFF_TRY(directory->ReadFormat());
+  // A directory with other things in it is not ours to close, but the database's folder is.
+  std::error_code error;
+  if (std::filesystem::is_empty(directory->path_, error)) MakePrivate(directory->path_);
+  MakePrivate(directory->database_path());
+  return directory;
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::OpenExisting(
+    const std::filesystem::path& path, const StoreOptions& options) {
+  SKIFF_ASSIGN(std::filesystem::path absolute, Resolve(path));
+  std::unique_ptr<DataDirectory> directory(new DataDirectory(std::move(absolute), options.env));
+  SKIFF_TRY(directory->Lock());
+  SKIFF_TRY(directory->ReadFormat());
+  if (!directory->formatted_) return Unusable(directory->path_, "it holds no store");
+  return directory;
+}
+
+absl::Status DataDirectory::Create() {
+  std::filesystem::path partial;
+  for (const std::filesystem::path& part : path_) {
+    partial /= part;
+    if (access(partial.c_str(), F_OK) == 0) continue;
+    if (mkdir(partial.c_str(), partial == path_ ? 0700 : 0755) != 0 && errno != EEXIST) {
+      return Unusable(path_, LastError());
+    }
+    SKIFF_TRY(SyncDirectory(partial.parent_path()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DataDirectory::Lock() {
+  lock_fd_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (lock_fd_ < 0) return Unusable(path_, LastError());
+  if (flock(lock_fd_, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+  return Unusable(path_, errno == EWOULDBLOCK ? "it is in use by another node" : LastError());
+}
+
+absl::Status DataDirectory::ReadFormat() {
+  const std::filesystem::path file = path_ / kFormatFile;
+  if (env_->FileExists(file).IsNotFound()) {
+    if (access((path_ / kImportFolder).c_str(), F_OK) == 0) {
+      return Unusable(path_, "a restore into it did not finish; run that again");
+    }
+    // Starting afresh beside etcd's files would look as if every key had been lost.
+    if (!HoldsEtcd(path_)) return absl::OkStatus();
+    return Unusable(path_, "it holds etcd's data. Give Skiff a directory of its own; " +
+                               HowToImport(path_, path_.string() + ".skiff"));
+  }
+
+  std::string contents;
+  SKIFF_TRY(FromRocksDb(rocksdb::ReadFileToString(env_, file, &contents)));
+  absl::string_view text = contents;
+  int version = 0;
+  if (!absl::ConsumePrefix(&text, kFormatPrefix) || !absl::SimpleAtoi(text, &version) ||
+      version < 1) {
+    return absl::DataLossError(absl::StrCat("corruption: ", file.string(), " names no format"));
+  }
+  if (version > kFormatVersion) {
+    return Unusable(path_,
+                    absl::StrCat("its format version is ", version,
+                                 ", and this release of Skiff reads up to ", kFormatVersion));
+  }
+  formatted_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status DataDirectory::MarkFormatted() {
+  MakePrivate(database_path());
+  // The database's folder must be durable before the file that vouches for it.
+  SKIFF_TRY(SyncDirectory(path_));
+  SKIFF_TRY(WriteFile(kFormatFile, absl::StrCat(kFormatPrefix, kFormatVersion, "\n")));
+  formatted_ = true;
+  return absl::OkStatus();
+}
+
+bool DataDirectory::HasFlag(const std::string& name) const {
+  return env_->FileExists(path_ / name).ok();
+}
+
+absl::Status DataDirectory::SetFlag(const std::string& name) {
+  return HasFlag(name) ? absl::OkStatus() : WriteFile(name, "");
+}
+
+absl::Status DataDirectory::ClearFlag(const std::string& name) {
+  if (HasFlag(name)) SKIFF_TRY(FromRocksDb(env_->DeleteFile(path_ / name)));
+  return SyncDirectory(path_);
+}
+
+absl::Status DataDirectory::WriteFile(const std::string& name, const std::string& contents) {
+  const std::filesystem::path draft = path_ / (name + ".tmp");
+  SKIFF_TRY(FromRocksDb(rocksdb::WriteStringToFile(env_, contents, draft, /*should_sync=*/true)));
+  SKIFF_TRY(FromRocksDb(env_->RenameFile(draft, path_ / name)));
+  return SyncDirectory(path_);
+}
+
+absl::Status DataDirectory::SyncDirectory(const std::filesystem::path& path) {
+  std::unique_ptr<rocksdb::Directory> directory;
+  SKIFF_TRY(FromRocksDb(env_->NewDirectory(path, &directory)));
+  return FromRocksDb(directory->Fsync());
+}
+
+}  // namespace skiff

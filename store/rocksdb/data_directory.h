@@ -1,0 +1,62 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "store/rocksdb/store_options.h"
+
+namespace skiff {
+
+// A data directory, locked against other users for the life of this object.
+class DataDirectory {
+ public:
+  static constexpr int kFormatVersion = 1;
+
+  // Creates the directory if need be. Refuses one that is in use, or in a format we cannot read.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path,
+                                                             const StoreOptions& options);
+  // Also refuses one that holds no store, and changes nothing.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> OpenExisting(
+      const std::filesystem::path& path, const StoreOptions& options);
+  // Creates and locks it, whatever it holds.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> Claim(const std::filesystem::path& path,
+                                                              const StoreOptions& options);
+  ~DataDirectory();
+
+  // `path` made absolute, without a slash at its end.
+  static absl::StatusOr<std::filesystem::path> Resolve(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+  rocksdb::Env& env() const { return *env_; }
+
+  std::filesystem::path database_path() const { return path_ / "db"; }
+
+  // False until MarkFormatted(), which is the last step of creating a store.
+  bool formatted() const { return formatted_; }
+  absl::Status MarkFormatted();
+
+  // A flag is an empty file, so one can be cleared even on a full disk. Changes are durable.
+  bool HasFlag(const std::string& name) const;
+  absl::Status SetFlag(const std::string& name);
+  absl::Status ClearFlag(const std::string& name);
+
+  absl::Status SyncDirectory(const std::filesystem::path& path);
+
+ private:
+  DataDirectory(std::filesystem::path path, rocksdb::Env* env);
+
+  absl::Status Create();
+  absl::Status Lock();
+  absl::Status ReadFormat();
+  absl::Status WriteFile(const std::string& name, const std::string& contents);
+
+  const std::filesystem::path path_;
+  rocksdb::Env* const env_;
+  int lock_fd_ = -1;
+  bool formatted_ = false;
+};
+
+}  // namespace skiff

@@ -1,0 +1,53 @@
+// Keeps the store from filling its disk, since RocksDB needs room even to delete.
+//
+// Two things are set aside, both in proportion to the data, up to a bound that the size of the
+// volume sets. The floor is free space that puts may not take: it is for deletes, flushes and
+// compactions. The reserve is a file, which is given up if some other program takes the floor.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+
+#include "store/base/mutex.h"
+
+namespace rocksdb {
+class Env;
+}
+
+namespace skiff {
+
+// What RocksDB's files and buffers are sized by: 16 MiB, or less on a volume under 2 GiB.
+int64_t VolumeUnitBytes(const std::filesystem::path& directory);
+
+// Any thread may call. `stored_bytes` is what the database occupies.
+class DiskSpace {
+ public:
+  DiskSpace(const std::filesystem::path& directory, rocksdb::Env& env);
+
+  int64_t FreeBytes() const;
+
+  // How much more may be stored. It is cheap, and errs low.
+  int64_t estimated_room_bytes() const { return room_bytes_; }
+  void Spend(int64_t bytes) { room_bytes_ -= bytes; }
+  // The same, exactly. It may be negative.
+  int64_t MeasureRoom(int64_t stored_bytes);
+
+  // Keeps the reserve at its proper size while there is room. Call it often.
+  void TendReserve(int64_t stored_bytes);
+  void ReleaseReserve();
+
+ private:
+  int64_t FloorBytes(int64_t stored_bytes) const;
+
+  const std::filesystem::path directory_;
+  const std::filesystem::path reserve_;
+  rocksdb::Env& env_;
+  const int64_t unit_bytes_;
+  std::atomic<int64_t> room_bytes_ = 0;
+
+  Mutex mutex_;
+  int64_t reserved_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace skiff

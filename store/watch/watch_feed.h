@@ -1,0 +1,99 @@
+// Delivers committed changes to watchers.
+//
+// A watch is either live or behind. A live watch is in the feed's index, and the committer puts its
+// events in its stream's outbox. A watch that is behind is not in the index: its stream's consumer
+// reads history for it, and makes it live when it has reached the newest revision. A watch starts
+// behind if it starts in the past, and falls behind when its outbox is full. So:
+//
+//   1. Every event before a watch's `next` revision has been put in the outbox, and none after.
+//   2. The newest view and the live watches advance together, under the feed's mutex.
+//   3. The committer never waits for a consumer, and an outbox is bounded.
+//
+// Progress reports go through the outbox too, so they cannot overtake events.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/functional/any_invocable.h>
+#include <absl/status/statusor.h>
+#include <skiff/requests.h>
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "store/base/mutex.h"
+#include "store/mvcc/batch.h"
+#include "store/mvcc/read_view.h"
+#include "store/watch/interval_index.h"
+#include "store/watch/watch_outbox.h"
+
+namespace skiff {
+
+class WatchStream;
+
+// Any thread may call.
+class WatchFeed {
+ public:
+  struct Stats {
+    int64_t streams = 0;
+    int64_t watches = 0;
+    int64_t behind = 0;
+    int64_t queued_bytes = 0;
+  };
+
+  explicit WatchFeed(LatestView& latest) : latest_(latest) {}
+
+  // Makes `view` the newest, and delivers the changes that led to it.
+  void Publish(const std::shared_ptr<const View>& view, std::vector<Change> changes);
+
+  // Reports progress to the watches that asked for it and have been quiet since the last call.
+  void ReportProgress();
+
+  // Ends every stream with kStopped. No WatchStream::CatchUp() may be running, or start later.
+  void Close();
+
+  Stats stats() const;
+
+ private:
+  friend class WatchStream;
+
+  struct Watch {
+    enum class State { kLive, kBehind, kEnded };
+
+    WatchStream* stream;
+    WatchId id;
+    WatchRequest request;
+    Revision next;
+    State state = State::kEnded;
+    std::list<std::shared_ptr<Watch>>::iterator place_in_line{};  // While behind.
+    bool quiet = true;
+    std::vector<SharedEvent> staged{};  // Its share of the revision being published.
+  };
+
+  void PublishRevision(Reader& reader, std::vector<Change>::iterator first,
+                       std::vector<Change>::iterator last) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The event counts among the queued bytes, once, for as long as anyone holds it.
+  SharedEvent Share(Event event) const;
+  int64_t queued_bytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return stats_.queued_bytes + *event_bytes_;
+  }
+  static void FallBehind(Watch& watch, Revision next);
+
+  LatestView& latest_;
+  const std::shared_ptr<std::atomic<int64_t>> event_bytes_ =
+      std::make_shared<std::atomic<int64_t>>();
+
+  // Guards the streams and their watches too. Taken before the LatestView's, and before any mutex
+  // that a stream's `wake` takes.
+  mutable Mutex mutex_;
+  RangeIndex<Watch> live_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<WatchStream*> streams_ ABSL_GUARDED_BY(mutex_);
+  Revision revision_ ABSL_GUARDED_BY(mutex_);
+  Stats stats_ ABSL_GUARDED_BY(mutex_);  // Its bytes leave out the events.
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace skiff

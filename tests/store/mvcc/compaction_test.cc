@@ -1,0 +1,108 @@
+#include "store/mvcc/compaction.h"
+
+#include <string>
+#include <vector>
+
+#include "fixture.h"
+#include "store/watch/watch_replay.h"
+
+namespace skiff {
+namespace {
+
+using testing::ElementsAre;
+
+class SweepTest : public StoreFixture {
+ protected:
+  // The sizes of `keys`, `log` and `history`, after checking the state's account of the log.
+  std::vector<int64_t> Entries() const {
+    int64_t log_bytes = 0;
+    Must(store_->view()->reader().ForEachChange({}, [&](const LogRecord& record) {
+      if (record.version.is_deletion() && record.version.position < state().swept) {
+        return Then::kContinue;
+      }
+      log_bytes += LogBytes(record.key, record.version.value_bytes);
+      return Then::kContinue;
+    }));
+    EXPECT_EQ(state().log_bytes, log_bytes);
+    return {CountEntries(Table::kKeys), CountEntries(Table::kLog), CountEntries(Table::kHistory)};
+  }
+
+  size_t EventsFrom(Revision from) const {
+    const std::shared_ptr<const View> view = store_->view();
+    Reader reader = view->reader();
+    return Must(ReplayHistory(reader, {.keys = KeyRange::All()}, from, 1 << 20)).events.size();
+  }
+};
+
+TEST_F(SweepTest, KeepsWhatTheFloorAndLaterRevisionsNeed) {
+  Put("a", "1");
+  const Revision floor = Put("a", "2");
+  Put("a", "3");
+  Compact(floor);
+  EXPECT_THAT(Entries(), ElementsAre(1, 3, 2));
+  Sweep();
+  EXPECT_THAT(Entries(), ElementsAre(1, 2, 1));
+  EXPECT_EQ(Must(Range({.keys = "a", .revision = floor})).kvs.at(0).value, "2");
+  EXPECT_ERROR(Range({.keys = "a", .revision = floor - 1}), kCompacted);
+}
+
+TEST_F(SweepTest, ADeletionAtTheFloorWaitsForTheNextCompaction) {
+  Put("a");
+  const Revision floor = Delete("a");
+  Compact(floor);
+  Sweep();
+  EXPECT_EQ(EventsFrom(floor), 1);
+  Compact(Put("b"));
+  Sweep();
+  EXPECT_THAT(Entries(), ElementsAre(1, 1, 0));
+}
+
+TEST_F(SweepTest, TheFloorStaysWholeThoughItChangedAKeyTwice) {
+  const Revision floor = Write({PutRequest{"a"}, DeleteRequest{KeyRange::From("a")}});
+  Compact(floor);
+  Sweep();
+  EXPECT_EQ(EventsFrom(floor), 2);
+  Compact(Put("b"));
+  Sweep();
+  EXPECT_THAT(Entries(), ElementsAre(1, 1, 0));
+}
+
+TEST_F(SweepTest, AKeyPutAgainSurvivesItsOldDeletion) {
+  Put("a", "old");
+  const Revision floor = Delete("a");
+  Put("a", "new");
+  Compact(floor);
+  Sweep();
+  EXPECT_EQ(Must(Range({.keys = "a"})).kvs.at(0).value, "new");
+  EXPECT_TRUE(Must(Range({.keys = "a", .revision = floor})).kvs.empty());
+}
+
+TEST_F(SweepTest, TakesBoundedStepsAndResumesAfterReopening) {
+  Fill("k", 1500);
+  Fill("k", 1500);
+  Delete(KeyRange::Prefix("k"));
+  const Revision floor = Put("kept");
+  Compact(floor);
+  int steps = 1;
+  for (; !SweepOnce(); ++steps) {
+    Reopen();
+    ASSERT_FALSE(IsSwept(state()));
+    ASSERT_EQ(Must(Range({.keys = KeyRange::All(), .revision = floor})).kvs.size(), 1);
+  }
+  EXPECT_EQ(steps, 5);  // 4,501 changes, at 1,024 a step.
+  EXPECT_THAT(Entries(), ElementsAre(1, 1, 0));
+}
+
+TEST_F(SweepTest, TheFloorMayRiseInTheMiddleOfASweep) {
+  Fill("k", 1500);
+  Compact(Delete(KeyRange::Prefix("k")));
+  ASSERT_FALSE(SweepOnce());
+  ASSERT_FALSE(SweepOnce());
+  Compact(Fill("k", 10));
+  Sweep();
+  EXPECT_THAT(Entries(), ElementsAre(10, 10, 0));
+  EXPECT_EQ(state().live_keys, 10);
+}
+
+}  // namespace
+}  // namespace skiff

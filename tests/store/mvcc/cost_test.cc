@@ -1,0 +1,138 @@
+// What reads and compactions cost, as RocksDB counts it.
+
+#include <rocksdb/perf_context.h>
+#include <rocksdb/perf_level.h>
+
+#include <string>
+
+#include "fixture.h"
+#include "store/watch/watch_replay.h"
+
+namespace skiff {
+namespace {
+
+struct Cost {
+  uint64_t bytes = 0;      // Of the keys and values that RocksDB handed over.
+  uint64_t deletions = 0;  // That scans stepped over.
+};
+
+Cost Measure(absl::FunctionRef<void()> work) {
+  rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableCount);
+  rocksdb::PerfContext& counts = *rocksdb::get_perf_context();
+  counts.Reset();
+  work();
+  return {counts.get_read_bytes + counts.iter_read_bytes, counts.internal_delete_skipped_count};
+}
+
+class CostTest : public StoreFixture {
+ protected:
+  uint64_t BytesRead(const RangeRequest& request) const {
+    return Measure([&] { Must(Range(request)); }).bytes;
+  }
+
+  const KeyRange prefix_ = KeyRange::Prefix("k");
+};
+
+TEST_F(CostTest, OpeningReadsNoKeys) {
+  Fill("k", 2000);
+  EXPECT_EQ(Measure([&] { Reopen(); }).bytes, Encode(state()).size());
+}
+
+TEST_F(CostTest, AKeyCostsTheSameHoweverLongItsHistory) {
+  const Revision first = Put("k");
+  const uint64_t with_one_version = BytesRead({.keys = "k"});
+  ASSERT_GT(with_one_version, 0);
+  for (int i = 0; i < 1000; ++i) Put("k");
+  // Its revision and its version have each grown by a byte.
+  EXPECT_EQ(BytesRead({.keys = "k"}), with_one_version + 2);
+  EXPECT_LT(BytesRead({.keys = prefix_}), 20);
+  EXPECT_LT(BytesRead({.keys = "k", .revision = first + 500}), 100);
+}
+
+TEST_F(CostTest, ListingSkipsWhatWasDeletedAndCompacted) {
+  Fill("k", 2000);
+  Delete(prefix_);
+  Compact(Put("kept"));
+  Sweep();
+  EXPECT_LT(BytesRead({.keys = prefix_}), 20);
+  ASSERT_OK(store_->database()->Rewrite());
+  EXPECT_EQ(Measure([&] { Must(Range({.keys = prefix_})); }).deletions, 0);
+}
+
+TEST_F(CostTest, OnlyTheLargeValuesReturnedAreRead) {
+  constexpr int kValueBytes = 20'000;
+  const Revision old = Fill("k", 50, std::string(kValueBytes, 'a'));
+  Fill("k", 50, std::string(kValueBytes, 'b'));
+  for (const Revision at : {Revision(), old}) {
+    EXPECT_EQ(BytesRead({.keys = prefix_, .revision = at, .count_only = true}) / kValueBytes, 0);
+    EXPECT_EQ(BytesRead({.keys = prefix_, .revision = at, .keys_only = true}) / kValueBytes, 0);
+    RangeRequest page{.keys = prefix_, .limit = 2, .revision = at, .count = true};
+    EXPECT_EQ(BytesRead(page) / kValueBytes, 2);
+    page.sort_order = SortOrder::kDescend;
+    EXPECT_EQ(BytesRead(page) / kValueBytes, 2);
+  }
+}
+
+TEST_F(CostTest, APageWithoutACountVisitsOneKeyBeyondIt) {
+  Fill("k", 1000);
+  EXPECT_OK(Range({.keys = prefix_, .limit = 10}, {.keys = 11}));
+}
+
+TEST_F(CostTest, PagingCountsTheRangeOnce) {
+  RangeRequest page{.keys = prefix_, .limit = 10, .revision = Fill("k", 1000), .count = true};
+  Allowance allowance{.keys = 1000};
+  for (int remaining = 1000; remaining > 0; remaining -= 10) {
+    const RangeResponse response = Must(Range(page, allowance));
+    ASSERT_EQ(response.count, remaining);
+    ASSERT_EQ(response.more, remaining > 10);
+    page.keys.key = response.kvs.back().key + '\0';
+    allowance.keys = 11;
+    Delete(Key("k", remaining - 1));
+  }
+}
+
+TEST_F(CostTest, ARememberedCountServesOnlyItsRevisionAndItsEnd) {
+  Fill("k", 100);
+  EXPECT_EQ(Must(Range({.keys = prefix_, .limit = 10, .count = true})).count, 100);
+  const KeyRange half = KeyRange::Between("k", Key("k", 50));
+  EXPECT_EQ(Must(Range({.keys = half, .count_only = true})).count, 50);
+  Delete(Key("k", 99));
+  EXPECT_EQ(Must(Range({.keys = prefix_, .count_only = true})).count, 99);
+}
+
+TEST_F(CostTest, TheCountCacheForgetsItsOldestEntries) {
+  CountCache cache;
+  for (int i = 1; i <= 100; ++i) cache.Remember(prefix_, Revision(i), {std::string(100'000, 'k')});
+  EXPECT_FALSE(cache.Find(prefix_, Revision(1)));
+  EXPECT_TRUE(cache.Find(prefix_, Revision(100)));
+}
+
+TEST_F(CostTest, AReadStopsAtItsAllowance) {
+  Fill("k", 1000, std::string(100, 'v'));
+  for (const Allowance allowance : {Allowance{.keys = 10}, Allowance{.bytes = 1000}}) {
+    const auto read = [&] { EXPECT_TRUE(Outgrew(Range({.keys = prefix_}, allowance).status())); };
+    EXPECT_LT(Measure(read).bytes, 2000);
+  }
+}
+
+TEST_F(CostTest, ReplayReadsOnlyTheRevisionsAskedFor) {
+  Fill("k", 2000);
+  const Revision from = Put("k");
+  const std::shared_ptr<const View> view = store_->view();
+  Reader reader = view->reader();
+  const auto replay = [&] {
+    EXPECT_EQ(Must(ReplayHistory(reader, {.keys = prefix_}, from, 1 << 20)).events.size(), 1);
+  };
+  EXPECT_LT(Measure(replay).bytes, 100);
+}
+
+TEST_F(CostTest, ASweepDoesNotRevisitWhatEarlierOnesKept) {
+  Fill("k", 2000);
+  Compact(Put("hot"));
+  Sweep();
+  Compact(Put("hot"));
+  EXPECT_LT(Measure([&] { Sweep(); }).bytes, 200);
+}
+
+}  // namespace
+}  // namespace skiff

@@ -1,0 +1,66 @@
+#include "store/tables/indexed_batch.h"
+
+#include <map>
+#include <random>
+#include <string>
+
+#include "fixture.h"
+
+namespace skiff {
+namespace {
+
+using Entries = std::map<std::string, std::string>;
+
+Entries Scan(const Tables& tables, const std::string& from, const std::string& to, size_t most) {
+  Entries found;
+  EXPECT_OK(tables.Scan(Table::kKeys, from, to, [&](std::string_view key, std::string_view value) {
+    EXPECT_TRUE(found.empty() || found.rbegin()->first < key);
+    found.emplace(key, value);
+    return found.size() < most ? Then::kContinue : Then::kStop;
+  }));
+  return found;
+}
+
+using WriteBufferTest = StoreFixture;
+
+TEST_F(WriteBufferTest, ReadsAsAMapDoesThroughRollbacksAndCommits) {
+  std::mt19937 random(1);
+  const auto any_key = [&] { return std::string(1, static_cast<char>('a' + random() % 12)); };
+  Database& database = *store_->database();
+  Entries model;
+  for (int batch = 0; batch < 50; ++batch) {
+    WriteBuffer buffer(database.Snapshot());
+    Entries marked = model;
+    for (int step = 0; step < 30; ++step) {
+      const std::string key = any_key();
+      if (const unsigned kind = random() % 8; kind < 3) {
+        buffer.Put(Table::kKeys, key, model[key] = std::string(random() % 3, 'v'));
+      } else if (kind < 6) {
+        buffer.Delete(Table::kKeys, key);
+        model.erase(key);
+      } else if (kind < 7) {
+        buffer.Mark();
+        marked = model;
+      } else {
+        buffer.Rollback();
+        model = marked;
+      }
+
+      const std::string from = any_key();
+      std::string value = "stale";
+      ASSERT_EQ(Must(buffer.Get(Table::kKeys, from, value)), model.contains(from));
+      ASSERT_TRUE(!model.contains(from) || model[from] == value);
+
+      const std::string to = step % 3 == 0 ? "" : std::max(from, any_key());
+      const size_t most = 1 + random() % 6;
+      Entries expected(model.lower_bound(from), to.empty() ? model.end() : model.lower_bound(to));
+      while (expected.size() > most) expected.erase(std::prev(expected.end()));
+      ASSERT_EQ(Scan(buffer, from, to, most), expected);
+    }
+    ASSERT_OK(database.Write(buffer));
+    ASSERT_EQ(Scan(*database.Snapshot(), "", "", 100), model);
+  }
+}
+
+}  // namespace
+}  // namespace skiff

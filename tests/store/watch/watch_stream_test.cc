@@ -1,0 +1,266 @@
+#include "store/watch/watch_stream.h"
+
+#include <list>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "fixture.h"
+
+namespace skiff {
+namespace {
+
+using Kind = Notice::Kind;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+constexpr int64_t kOutboxBytes = 4 << 20;
+
+// Such as "0: events 2 3" or "-1: progress 3".
+std::string Describe(const Notice& notice) {
+  constexpr const char* kNames[] = {"created",  "refused",  "events",
+                                    "progress", "canceled", "compacted"};
+  std::string text = std::to_string(notice.watch) + ": " + kNames[static_cast<int>(notice.kind)];
+  if (notice.events.empty()) return text + " " + std::to_string(notice.revision.value);
+  for (const SharedEvent& event : notice.events) {
+    text += " " + std::to_string(event->kv.mod_revision.value);
+  }
+  return text;
+}
+
+class WatchStreamTest : public StoreFixture {
+ protected:
+  void Watch(WatchRequest request) {
+    stream_.Create(std::move(request), 0);
+    ASSERT_EQ(Must(stream_.Take()).value().kind, Kind::kCreated);
+  }
+
+  // The consumer's loop, for one notice.
+  std::optional<Notice> Next() {
+    for (;; stream_.CatchUp()) {
+      std::optional<Notice> notice = Must(stream_.Take());
+      if (notice || !stream_.is_behind()) return notice;
+    }
+  }
+
+  std::vector<std::string> Drain() {
+    std::vector<std::string> notices;
+    while (const std::optional<Notice> notice = Next()) notices.push_back(Describe(*notice));
+    return notices;
+  }
+
+  // Expects a notice with whole revisions of `width` events each, from `next` on, and advances it.
+  static void ExpectWhole(const Notice& notice, Revision& next, int width) {
+    ASSERT_EQ(notice.kind, Kind::kEvents);
+    ASSERT_EQ(notice.events.size() % width, 0);
+    for (int i = 0; i < std::ssize(notice.events); ++i) {
+      ASSERT_EQ(notice.events[i]->kv.mod_revision, next + i / width);
+      ASSERT_EQ(notice.events[i]->kv.key, Key("k", i % width));
+    }
+    next = next + std::ssize(notice.events) / width;
+    ASSERT_EQ(notice.revision, next - 1);
+  }
+
+  // Twice what an outbox holds, in revisions of three events.
+  void Flood() {
+    for (int i = 0; i < 28; ++i) Fill("k", 3, std::string(100'000, 'v'));
+  }
+
+  WatchFeed::Stats stats() const { return store_->feed()->stats(); }
+
+  const KeyRange all_ = KeyRange::All();
+  int wakes_ = 0;
+  WatchStream stream_{store_->feed(), [this] { ++wakes_; }};
+};
+
+TEST_F(WatchStreamTest, AStreamHoldsOnlySoManyWatches) {
+  const WatchRequest large{.keys = std::string(1 << 20, 'k')};
+  for (int i = 0; i < 63; ++i) Watch(large);
+  stream_.Create(large, 0);
+  EXPECT_EQ(Next().value().kind, Kind::kRefused);
+  stream_.Cancel(0);
+  EXPECT_EQ(Next().value().kind, Kind::kCanceled);
+  Watch(large);
+}
+
+TEST_F(WatchStreamTest, AnEventCountsOnceHoweverManyWatchersHoldIt) {
+  std::list<WatchStream> slow;
+  for (int i = 0; i < 200; ++i) slow.emplace_back(store_->feed(), [] {}).Create({.keys = all_}, 0);
+  Put("k", std::string(1 << 20, 'v'));
+  EXPECT_EQ(stats().behind, 0);
+  EXPECT_EQ(stats().queued_bytes >> 20, 1);
+}
+
+TEST_F(WatchStreamTest, AVeryLargeRevisionComesWholeFromHistory) {
+  Fill("k", 3000);
+  Watch({.keys = all_, .prev_kv = true});
+  Delete(all_);
+  EXPECT_TRUE(stream_.is_behind());
+  const Notice notice = Next().value();
+  ASSERT_EQ(notice.events.size(), 3000);
+  EXPECT_EQ(notice.events.back()->prev_kv.value().value, "v");
+  EXPECT_FALSE(stream_.is_behind());
+}
+
+TEST_F(WatchStreamTest, ASlowWatcherHoldsLittleAndMissesNothing) {
+  Watch({.keys = all_});
+  Flood();
+  EXPECT_TRUE(stream_.is_full());
+  EXPECT_TRUE(stream_.is_behind());
+
+  Revision next(2);
+  while (const std::optional<Notice> notice = Next()) {
+    ASSERT_LT(stats().queued_bytes - notice->size_bytes, kOutboxBytes);
+    ASSERT_LE(notice->size_bytes, Outbox::kMaxMergedBytes);
+    ASSERT_NO_FATAL_FAILURE(ExpectWhole(*notice, next, 3));
+  }
+  EXPECT_EQ(next, state().revision + 1);
+  EXPECT_EQ(stats().queued_bytes, 0);
+
+  Put("live");
+  EXPECT_FALSE(stream_.is_behind());
+  EXPECT_THAT(Drain(), ElementsAre("0: events 30"));
+}
+
+TEST_F(WatchStreamTest, ManySlowWatchersShareABoundAndDoNotSlowAQuickOne) {
+  std::list<WatchStream> slow;
+  for (int i = 0; i < 40; ++i)
+    slow.emplace_back(store_->feed(), [] {}).Create({.keys = Key("k", i)}, 0);
+  Watch({.keys = all_});
+  // Too little for any one of them to reach its own bound.
+  for (int i = 0; i < 40 * 20; ++i) {
+    Put(Key("k", i % 40), std::string(100'000, 'v'));
+    ASSERT_TRUE(Must(stream_.Take()));
+  }
+  EXPECT_EQ(stats().behind, 40);
+  EXPECT_LT(stats().queued_bytes, 65 << 20);
+  slow.clear();
+  EXPECT_EQ(stats().queued_bytes, 0);
+  EXPECT_EQ(stats().watches, 1);
+}
+
+TEST_F(WatchStreamTest, ARevisionLargerThanTheOutboxComesWhole) {
+  Watch({.keys = all_});
+  const Revision huge = Fill("k", 50, std::string(100'000, 'v'));
+  Revision live = huge;
+  ExpectWhole(Next().value(), live, 50);
+
+  Watch({.keys = all_, .start_revision = huge});
+  Revision replayed = huge;
+  ExpectWhole(Next().value(), replayed, 50);
+  EXPECT_THAT(Drain(), IsEmpty());
+}
+
+TEST_F(WatchStreamTest, ASlowWatcherIsToldWhenItsHistoryIsCompacted) {
+  Watch({.keys = all_});
+  Flood();
+  Compact(state().revision);
+
+  Revision next(2);
+  Notice notice;
+  while ((notice = Next().value()).kind == Kind::kEvents) ExpectWhole(notice, next, 3);
+  EXPECT_GT(next, Revision(2));
+  EXPECT_EQ(Describe(notice), "0: compacted 29");
+  Put("later");
+  EXPECT_THAT(Drain(), IsEmpty());
+}
+
+TEST_F(WatchStreamTest, AWatchMayStartAtTheFloorButNotBelow) {
+  Put("a");
+  Compact(Put("a"));
+  Sweep();
+  Watch({.keys = "a", .start_revision = Revision(2)});
+  Watch({.keys = "a", .start_revision = Revision(3)});
+  EXPECT_THAT(Drain(), ElementsAre("0: compacted 3", "1: events 3"));
+}
+
+TEST_F(WatchStreamTest, ProgressKeepsItsPlaceAmongEvents) {
+  Watch({.keys = "a"});
+  Put("a");
+  Put("a");
+  Put("other");
+  stream_.RequestProgress();
+  Put("a");
+  EXPECT_THAT(Drain(), ElementsAre("0: events 2 3", "-1: progress 4", "0: events 5"));
+}
+
+TEST_F(WatchStreamTest, NoProgressIsReportedForAWatchThatIsBehindOrYetToStart) {
+  Watch({.keys = "a", .start_revision = Put("a"), .progress_notify = true});
+  stream_.RequestProgress();
+  store_->feed()->ReportProgress();
+  EXPECT_THAT(Drain(), ElementsAre("0: events 2"));
+
+  Watch({.keys = "a", .start_revision = Revision(4), .progress_notify = true});
+  stream_.RequestProgress();
+  store_->feed()->ReportProgress();
+  Put("a");
+  Put("a");
+  EXPECT_THAT(Drain(), ElementsAre("0: events 3 4", "1: events 4"));
+}
+
+TEST_F(WatchStreamTest, PeriodicProgressGoesToQuietWatchesThatAskedForIt) {
+  Watch({.keys = "quiet", .progress_notify = true});
+  Watch({.keys = "busy", .progress_notify = true});
+  Watch({.keys = "quiet"});
+  Put("busy");
+  store_->feed()->ReportProgress();
+  EXPECT_THAT(Drain(), ElementsAre("1: events 2", "0: progress 2"));
+}
+
+TEST_F(WatchStreamTest, IdsAreUniqueUntilCanceled) {
+  stream_.Create({.keys = "a"}, 1);
+  stream_.Create({.keys = "b"}, 0);
+  stream_.Create({.keys = "b"}, 0);
+  stream_.Create({.keys = "b"}, 1);
+  stream_.Cancel(1);
+  stream_.Cancel(1);
+  Put("a");
+  stream_.Create({.keys = "b"}, 1);
+  EXPECT_THAT(Drain(), ElementsAre("1: created 1", "0: created 1", "2: created 1", "-1: refused 1",
+                                   "1: canceled 1", "1: created 2"));
+}
+
+TEST_F(WatchStreamTest, TheConsumerIsWokenOnceUntilItFindsNothing) {
+  Watch({.keys = "a"});
+  Drain();
+  wakes_ = 0;
+  Put("other");
+  EXPECT_EQ(wakes_, 0);
+  Put("a");
+  Put("a");
+  EXPECT_EQ(wakes_, 1);
+  Drain();
+  Put("a");
+  EXPECT_EQ(wakes_, 2);
+}
+
+TEST_F(WatchStreamTest, CatchingUpBesideAWriterLeavesNoGapOrRepeat) {
+  constexpr int kRevisions = 600;
+  const std::jthread writer([&] {
+    for (int i = 0; i < kRevisions; ++i) Fill("k", 2);
+  });
+  // Each watch takes over where the last was canceled, so each crosses from history to live.
+  for (Revision next(2); next <= Revision(kRevisions + 1);) {
+    stream_.Create({.keys = all_, .start_revision = next}, 7);
+    for (int notices = 0; notices < 3 && next <= Revision(kRevisions + 1);) {
+      const std::optional<Notice> notice = Next();
+      if (!notice) std::this_thread::yield();
+      if (!notice || notice->kind != Kind::kEvents) continue;
+      ASSERT_NO_FATAL_FAILURE(ExpectWhole(*notice, next, 2));
+      ++notices;
+    }
+    stream_.Cancel(7);
+    Drain();
+  }
+}
+
+TEST_F(WatchStreamTest, AStreamOutlivesItsStore) {
+  Watch({.keys = "a"});
+  Put("a");
+  store_.reset();
+  EXPECT_EQ(Describe(Must(stream_.Take()).value()), "0: events 2");
+  EXPECT_ERROR(stream_.Take(), kStopped);
+}
+
+}  // namespace
+}  // namespace skiff
