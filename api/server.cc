@@ -26,50 +26,50 @@ class RunningServer final : public Server {
   explicit RunningServer(ServerOptions options) : options_(std::move(options)) {}
 
   absl::Status Serve(Node& node) {
-    backend_.engine = LocalNode::EngineOf(node);
+    context_.engine = LocalNode::EngineOf(node);
     for (const std::string& url : options_.advertise_urls) SKIFF_TRY(Url::Parse(url));
     for (const std::string& url : options_.peer_urls) SKIFF_TRY(Url::Parse(url));
-    SKIFF_ASSIGN(Entrances entrances, Entrances::Open(options_, backend_.engine->options()));
-    urls_ = entrances.client_urls;
-    MaybeWarnOfExposure(entrances);
+    SKIFF_ASSIGN(Listeners listeners, Listeners::Open(options_, context_.engine->options()));
+    urls_ = listeners.client_urls;
+    MaybeWarnOfExposure(listeners);
 
-    backend_.name = options_.name;
-    backend_.client_urls = options_.advertise_urls.empty() ? urls_ : options_.advertise_urls;
-    SKIFF_ASSIGN(backend_.membership, backend_.engine->members().StartTerm(ProposeMembership(
+    context_.name = options_.name;
+    context_.client_urls = options_.advertise_urls.empty() ? urls_ : options_.advertise_urls;
+    SKIFF_ASSIGN(context_.membership, context_.engine->members().StartTerm(ProposeMembership(
                                           options_.peer_urls, options_.cluster_token)));
 
-    backend_.metrics = std::make_unique<Metrics>(backend_, options_);
-    methods_ = backend_.metrics->Count(AllMethods());
-    grpc_ = std::make_unique<GrpcRouter>(backend_, methods_);
+    context_.metrics = std::make_unique<Metrics>(context_, options_);
+    methods_ = context_.metrics->Count(AllMethods());
+    grpc_ = std::make_unique<GrpcRouter>(context_, methods_);
     // Room for the largest message in JSON, which spells three bytes with four.
-    const size_t max_body_bytes = 2 * backend_.max_message_bytes();
-    client_site_ = {ClientRoutes(backend_, methods_, options_), max_body_bytes};
-    metrics_site_ = {MetricsRoutes(backend_, options_), max_body_bytes};
+    const size_t max_body_bytes = 2 * context_.max_message_bytes();
+    client_site_ = {ClientRoutes(context_, methods_, options_), max_body_bytes};
+    metrics_site_ = {MetricsRoutes(context_, options_), max_body_bytes};
     SKIFF_ASSIGN(mux_,
-                 ProtocolMux::Start(backend_.engine->running_clock(), backend_.engine->options()));
-    return Accept(std::move(entrances));
+                 ProtocolMux::Start(context_.engine->running_clock(), context_.engine->options()));
+    return Accept(std::move(listeners));
   }
 
   const std::vector<std::string>& urls() const override { return urls_; }
 
  private:
-  void MaybeWarnOfExposure(const Entrances& entrances) const {
-    if (backend_.engine->gate().is_auth_enabled()) return;
-    for (const std::string& url : entrances.ExposedUrls()) {
-      Log(backend_.engine->options(), LogLevel::kWarning,
+  void MaybeWarnOfExposure(const Listeners& listeners) const {
+    if (context_.engine->authorizer().is_auth_enabled()) return;
+    for (const std::string& url : listeners.ExposedUrls()) {
+      Log(context_.engine->options(), LogLevel::kWarning,
           url + " has neither TLS nor auth: whoever can reach it can read and change every key");
     }
   }
 
-  ByteBudget& memory() const { return backend_.engine->meter().memory(); }
+  MemoryBudget& memory() const { return context_.engine->admission().memory(); }
 
-  Protocols ProtocolsFor(const Entrances::Entrance& entrance) const {
-    const bool serves_grpc = entrance.purpose == Entrances::Purpose::kClients;
+  Protocols ProtocolsFor(const Listeners::Entry& entry) const {
+    const bool serves_grpc = entry.role == Listeners::Role::kClients;
     const HttpSite* site = &client_site_;
-    if (entrance.purpose == Entrances::Purpose::kMetrics) site = &metrics_site_;
+    if (entry.role == Listeners::Role::kMetrics) site = &metrics_site_;
     if (serves_grpc && !options_.listen_http_urls.empty()) site = nullptr;
 
-    Protocols protocols{.plain = entrance.has_plain_text()};
+    Protocols protocols{.plain = entry.has_plain_text()};
     protocols.http2 = [this, serves_grpc, site](EventLoop& loop, NewClient client) {
       // As in etcd, HTTP/2 in plain text is only for addresses that serve gRPC.
       if (!serves_grpc && client.socket.tls() == nullptr) return std::shared_ptr<Http2Connection>();
@@ -104,32 +104,32 @@ class RunningServer final : public Server {
     return {.max_streams = max_streams > 0 ? std::min(max_streams, Http2Options::kMaxStreams)
                                            : Http2Options::kMaxStreams,
             .max_buffered_bytes =
-                std::max(memory().limit_bytes() / 4, 4 * backend_.max_message_bytes()),
+                std::max(memory().limit_bytes() / 4, 4 * context_.max_message_bytes()),
             .ping_interval = options_.keepalive_interval,
             .ping_timeout = options_.keepalive_timeout};
   }
 
-  absl::Status Accept(Entrances entrances) {
-    tls_ = std::move(entrances.tls);
-    std::vector<Listener> listeners;
+  absl::Status Accept(Listeners listeners) {
+    tls_ = std::move(listeners.tls);
+    std::vector<Listener> sockets;
     std::vector<bool> has_tls;
-    for (Entrances::Entrance& entrance : entrances.all) {
-      protocols_.push_back(ProtocolsFor(entrance));
-      has_tls.push_back(entrance.has_tls());
-      listeners.push_back(std::move(entrance.listener));
+    for (Listeners::Entry& entry : listeners.all) {
+      protocols_.push_back(ProtocolsFor(entry));
+      has_tls.push_back(entry.has_tls());
+      sockets.push_back(std::move(entry.listener));
     }
-    const auto serve = [this, has_tls](size_t listener, Socket connection) {
+    const auto serve = [this, has_tls](size_t listener, UniqueFd connection) {
       mux_->Serve(std::move(connection), protocols_[listener],
                   has_tls[listener] ? tls_->Current() : nullptr);
     };
-    SKIFF_ASSIGN(acceptor_, Acceptor::Start(std::move(listeners), serve));
+    SKIFF_ASSIGN(acceptor_, Acceptor::Start(std::move(sockets), serve));
     return absl::OkStatus();
   }
 
   // They stop from the bottom up.
   const ServerOptions options_;
   std::vector<std::string> urls_;
-  Backend backend_;
+  ServerContext context_;
   Methods methods_;
   std::unique_ptr<GrpcRouter> grpc_;
   HttpSite client_site_;

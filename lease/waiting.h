@@ -11,7 +11,7 @@ namespace skiff {
 
 // How long to sleep before looking again whether `clock` has reached `instant`. Any clock but the
 // machine's may jump at any time.
-inline Clock::Duration NapUntil(const Clock& clock, Clock::Instant instant) {
+inline Clock::Duration PollInterval(const Clock& clock, Clock::Instant instant) {
   const Clock::Duration left = instant - clock.Now();
   if (&clock == &Clock::System()) return left;
   return std::min<Clock::Duration>(left, std::chrono::milliseconds(5));
@@ -26,7 +26,7 @@ Clock::Instant After(Clock::Instant start, std::chrono::duration<Rep, Period> wa
 }
 
 // Whether the same request may well succeed if it is made again.
-inline bool IsPassing(const absl::Status& status) {
+inline bool IsTransient(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
          IsError(status, Error::kTooManyRequests);
 }

@@ -39,9 +39,9 @@ absl::Status Validate(const NodeOptions& options) {
   if (options.max_request_bytes > 1 << 30) {
     return absl::InvalidArgumentError("max_request_bytes must be at most 1 GiB");
   }
-  if (options.min_lease_ttl > Leases::kMaxTtl) {
+  if (options.min_lease_ttl > LeaseRequests::kMaxTtl) {
     return absl::InvalidArgumentError(
-        absl::StrCat("min_lease_ttl must be at most ", Leases::kMaxTtl.count(), " seconds"));
+        absl::StrCat("min_lease_ttl must be at most ", LeaseRequests::kMaxTtl.count(), " seconds"));
   }
   return absl::OkStatus();
 }
@@ -60,41 +60,41 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
                                                      rocksdb::Env* env) {
   SKIFF_TRY(Validate(options));
   auto parts = std::make_unique<Parts>(options);
-  SKIFF_ASSIGN(parts->meter, Meter::Create(options.admission, parts->clock));
+  SKIFF_ASSIGN(parts->admission, Admission::Create(options.admission, parts->clock));
   SKIFF_ASSIGN(parts->tokens, Tokens::Create(options.auth, parts->clock));
   SKIFF_ASSIGN(parts->store, Store::Open(directory, {.cache_bytes = options.cache_bytes,
                                                      .sync = !options.unsafe_no_sync,
                                                      .env = env}));
   SKIFF_ASSIGN(parts->time, ServerTime::Load(*parts->store));
   SKIFF_ASSIGN(parts->alarms, Alarms::Load(*parts->store));
-  SKIFF_ASSIGN(parts->auth_state, Gate::LoadState(*parts->store));
-  SKIFF_ASSIGN(parts->timekeeper, LeaseTimekeeper::Recover(*parts->store, parts->lease_clock));
+  SKIFF_ASSIGN(parts->auth_state, Authorizer::LoadState(*parts->store));
+  SKIFF_ASSIGN(parts->checkpointer, LeaseCheckpointer::Recover(*parts->store, parts->lease_clock));
   return std::shared_ptr<Engine>(new Engine(std::move(parts)));
 }
 
 Engine::Engine(std::unique_ptr<Parts> parts)
     : parts_(std::move(parts)),
-      gate_(store(), *parts_->tokens, parts_->auth_state),
-      pipeline_(store(), gate_, meter(), options()),
-      auth_(pipeline_, *parts_->tokens, options()),
-      alarms_(pipeline_, store(), parts_->timekeeper->lessor(), options(), parts_->alarms),
-      members_(pipeline_),
-      keys_(pipeline_, alarms_, options()),
-      watches_(pipeline_, store().feed()),
-      leases_(pipeline_, alarms_, *parts_->timekeeper, running_clock(), ticker_, options()),
-      compactor_(pipeline_, alarms_, store(), options(), parts_->clock.Now()),
-      maintenance_(pipeline_, alarms_, store()),
-      snapshots_(pipeline_, store(), parts_->clock),
-      time_(pipeline_, parts_->clock, parts_->time),
+      authorizer_(store(), *parts_->tokens, parts_->auth_state),
+      dispatcher_(store(), authorizer_, admission(), options()),
+      auth_(dispatcher_, *parts_->tokens, options()),
+      alarms_(dispatcher_, store(), parts_->checkpointer->lessor(), options(), parts_->alarms),
+      members_(dispatcher_),
+      keys_(dispatcher_, alarms_, options()),
+      watches_(dispatcher_, store().feed()),
+      leases_(dispatcher_, alarms_, *parts_->checkpointer, running_clock(), ticker_, options()),
+      compactor_(dispatcher_, alarms_, store(), options(), parts_->clock.Now()),
+      maintenance_(dispatcher_, alarms_, store()),
+      snapshots_(dispatcher_, store(), parts_->clock),
+      time_(dispatcher_, parts_->clock, parts_->time),
       progress_reported_(parts_->clock.Now()) {
   ticker_.Start([this] { return Tick(); });
 }
 
 Clock::Duration Engine::Tick() {
-  meter().Tick();
+  admission().Tick();
   snapshots_.Tick();
-  if (store().Tend()) pipeline_.committer().RecoverSoon();
-  parts_->timekeeper->Tick(pipeline_);
+  if (store().PollDiskState()) dispatcher_.committer().RecoverSoon();
+  parts_->checkpointer->Tick(dispatcher_);
   const Clock::Instant now = parts_->clock.Now();
   compactor_.Tick(now);
   if (std::chrono::floor<std::chrono::milliseconds>(now - progress_reported_) >=
@@ -109,9 +109,9 @@ void Engine::Close() {
   if (parts_->store == nullptr) return;
   ticker_.Stop();
   auth_.Close();
-  pipeline_.Close();
+  dispatcher_.Close();
   compactor_.Close();
-  absl::Status saved = parts_->timekeeper->SaveDeadlines();
+  absl::Status saved = parts_->checkpointer->SaveDeadlines();
   saved.Update(time_.Save(store()));
   if (!saved.ok()) {
     Log(options(), LogLevel::kWarning,

@@ -40,20 +40,20 @@ class Engine {
   // kStopped. No thread may be in a call meanwhile, except to Watches::CatchUp().
   void Close();
 
-  Keys& keys() { return keys_; }
-  Watches& watches() { return watches_; }
-  Leases& leases() { return leases_; }
+  KvRequests& keys() { return keys_; }
+  WatchRequests& watches() { return watches_; }
+  LeaseRequests& leases() { return leases_; }
   Compactor& compactor() { return compactor_; }
-  Maintenance& maintenance() { return maintenance_; }
-  Snapshots& snapshots() { return snapshots_; }
+  MaintenanceRequests& maintenance() { return maintenance_; }
+  SnapshotRequests& snapshots() { return snapshots_; }
   Alarms& alarms() { return alarms_; }
-  Members& members() { return members_; }
-  Auth& auth() { return auth_; }
+  ClusterRequests& members() { return members_; }
+  AuthRequests& auth() { return auth_; }
   ServerTime& time() { return time_; }
 
-  Gate& gate() { return gate_; }
-  Pipeline& pipeline() { return pipeline_; }
-  Meter& meter() { return *parts_->meter; }
+  Authorizer& authorizer() { return authorizer_; }
+  Dispatcher& dispatcher() { return dispatcher_; }
+  Admission& admission() { return *parts_->admission; }
   RunningClock& running_clock() { return parts_->running_clock; }
   Store& store() { return *parts_->store; }
   const NodeOptions& options() const { return parts_->options; }
@@ -67,10 +67,10 @@ class Engine {
     const Clock& clock;
     RunningClock running_clock;
     const Clock& lease_clock;
-    std::unique_ptr<Meter> meter;
+    std::unique_ptr<Admission> admission;
     std::unique_ptr<Tokens> tokens;
     std::unique_ptr<Store> store;
-    std::unique_ptr<LeaseTimekeeper> timekeeper;
+    std::unique_ptr<LeaseCheckpointer> checkpointer;
     ServerTime::Saved time;
     std::set<Alarm> alarms;
     AuthState auth_state;
@@ -83,17 +83,17 @@ class Engine {
 
   const std::unique_ptr<Parts> parts_;
   Ticker ticker_;
-  Gate gate_;
-  Pipeline pipeline_;
-  Auth auth_;
+  Authorizer authorizer_;
+  Dispatcher dispatcher_;
+  AuthRequests auth_;
   Alarms alarms_;
-  Members members_;
-  Keys keys_;
-  Watches watches_;
-  Leases leases_;
+  ClusterRequests members_;
+  KvRequests keys_;
+  WatchRequests watches_;
+  LeaseRequests leases_;
   Compactor compactor_;
-  Maintenance maintenance_;
-  Snapshots snapshots_;
+  MaintenanceRequests maintenance_;
+  SnapshotRequests snapshots_;
   ServerTime time_;
   Clock::Instant progress_reported_;
 };

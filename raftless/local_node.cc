@@ -43,19 +43,19 @@ LocalNode::~LocalNode() {
 }
 
 absl::StatusOr<RangeResponse> LocalNode::Range(RangeRequest request) {
-  return Call<RangeResponse>(engine_->keys(), &Keys::Range, caller_, std::move(request));
+  return Call<RangeResponse>(engine_->keys(), &KvRequests::Range, caller_, std::move(request));
 }
 
 absl::StatusOr<PutResponse> LocalNode::Put(PutRequest request) {
-  return Call<PutResponse>(engine_->keys(), &Keys::Put, caller_, std::move(request));
+  return Call<PutResponse>(engine_->keys(), &KvRequests::Put, caller_, std::move(request));
 }
 
 absl::StatusOr<DeleteResponse> LocalNode::DeleteRange(DeleteRequest request) {
-  return Call<DeleteResponse>(engine_->keys(), &Keys::Delete, caller_, std::move(request));
+  return Call<DeleteResponse>(engine_->keys(), &KvRequests::Delete, caller_, std::move(request));
 }
 
 absl::StatusOr<TxnResponse> LocalNode::Txn(TxnRequest request) {
-  return Call<TxnResponse>(engine_->keys(), &Keys::Txn, caller_, std::move(request));
+  return Call<TxnResponse>(engine_->keys(), &KvRequests::Txn, caller_, std::move(request));
 }
 
 absl::StatusOr<Revision> LocalNode::Compact(CompactRequest request) {
@@ -67,21 +67,21 @@ absl::StatusOr<std::unique_ptr<Watcher>> LocalNode::Watch(WatchRequest request) 
 }
 
 absl::StatusOr<LeaseResponse> LocalNode::Grant(std::chrono::seconds ttl, LeaseId id) {
-  return Call<LeaseResponse>(engine_->leases(), &skiff::Leases::Grant, caller_, ttl, id);
+  return Call<LeaseResponse>(engine_->leases(), &LeaseRequests::Grant, caller_, ttl, id);
 }
 
 absl::StatusOr<LeaseResponse> LocalNode::KeepAlive(LeaseId id) {
-  auto lease = Call<LeaseResponse>(engine_->leases(), &skiff::Leases::KeepAlive, caller_, id);
+  auto lease = Call<LeaseResponse>(engine_->leases(), &LeaseRequests::KeepAlive, caller_, id);
   if (lease.ok() && lease->ttl.count() == 0) return MakeError(Error::kLeaseNotFound);
   return lease;
 }
 
 absl::StatusOr<Revision> LocalNode::Revoke(LeaseId id) {
-  return Call<Revision>(engine_->leases(), &skiff::Leases::Revoke, caller_, id);
+  return Call<Revision>(engine_->leases(), &LeaseRequests::Revoke, caller_, id);
 }
 
 absl::StatusOr<TimeToLiveResponse> LocalNode::TimeToLive(LeaseId id, bool with_keys) {
-  auto lease = Call<TimeToLiveResponse>(engine_->leases(), &skiff::Leases::TimeToLive, caller_, id,
+  auto lease = Call<TimeToLiveResponse>(engine_->leases(), &LeaseRequests::TimeToLive, caller_, id,
                                         with_keys);
   if (lease.ok() && lease->granted.count() == 0) return MakeError(Error::kLeaseNotFound);
   return lease;
@@ -89,20 +89,21 @@ absl::StatusOr<TimeToLiveResponse> LocalNode::TimeToLive(LeaseId id, bool with_k
 
 absl::StatusOr<std::vector<LeaseId>> LocalNode::Leases() {
   SKIFF_ASSIGN(auto listing,
-               Call<skiff::Leases::Listing>(engine_->leases(), &skiff::Leases::List, caller_));
+               Call<LeaseRequests::Listing>(engine_->leases(), &LeaseRequests::List, caller_));
   return std::move(listing.ids);
 }
 
 absl::StatusOr<TimeResponse> LocalNode::Time() {
-  return Call<TimeResponse>(engine_->time(), &ServerTime::Tell, caller_);
+  return Call<TimeResponse>(engine_->time(), &ServerTime::Now, caller_);
 }
 
 absl::Status LocalNode::SaveSnapshot(const std::filesystem::path& path) {
-  SKIFF_ASSIGN(const std::unique_ptr<WholeFile> file, WholeFile::Create(path));
-  Snapshots& snapshots = engine_->snapshots();
-  SKIFF_ASSIGN(const auto job, Call<Snapshots::Handle>(snapshots, &Snapshots::Start, caller_));
+  SKIFF_ASSIGN(const std::unique_ptr<AtomicFile> file, AtomicFile::Create(path));
+  SnapshotRequests& snapshots = engine_->snapshots();
+  SKIFF_ASSIGN(const auto job,
+               Call<SnapshotRequests::Handle>(snapshots, &SnapshotRequests::Start, caller_));
   for (SnapshotPiece piece; !piece.is_last;) {
-    SKIFF_ASSIGN(piece, Call<SnapshotPiece>(snapshots, &Snapshots::Next, caller_, job));
+    SKIFF_ASSIGN(piece, Call<SnapshotPiece>(snapshots, &SnapshotRequests::Next, caller_, job));
     SKIFF_TRY(file->Append(piece.bytes));
   }
   return file->Commit();

@@ -14,26 +14,26 @@ namespace {
 using std::chrono::nanoseconds;
 
 // How other threads reach the one in Next(). It may outlive the watcher.
-struct Doorbell {
-  void Ring() {
+struct Notification {
+  void Notify() {
     const MutexLock lock(mutex);
-    rung = true;
+    notified = true;
     changed.NotifyOne();
   }
 
   Mutex mutex;
   CondVar changed;
-  bool rung ABSL_GUARDED_BY(mutex) = false;
+  bool notified ABSL_GUARDED_BY(mutex) = false;
   std::atomic<bool> catching_up = false;
   std::atomic<bool> cancelled = false;
 };
 
-WatchResponse ToResponse(const Notice& notice) {
-  WatchResponse response{notice.revision};
-  response.events.reserve(notice.events.size());
-  for (const SharedEvent& event : notice.events) {
+WatchResponse ToResponse(const WatchMessage& message) {
+  WatchResponse response{message.revision};
+  response.events.reserve(message.events.size());
+  for (const SharedEvent& event : message.events) {
     response.events.push_back(
-        {event->type, event->kv, notice.prev_kv ? event->prev_kv : std::nullopt});
+        {event->type, event->kv, message.prev_kv ? event->prev_kv : std::nullopt});
   }
   return response;
 }
@@ -44,33 +44,34 @@ class LocalWatcher final : public Watcher {
   LocalWatcher(std::shared_ptr<Engine> engine, const Caller& caller)
       : engine_(std::move(engine)),
         caller_(caller),
-        stream_(engine_->watches().Open([bell = bell_] { bell->Ring(); })) {}
+        stream_(
+            engine_->watches().Open([notification = notification_] { notification->Notify(); })) {}
 
   absl::Status Start(WatchRequest request) {
-    SKIFF_TRY(Await<Nothing>([&](Done<Nothing> done) {
+    SKIFF_TRY(Await<Empty>([&](Done<Empty> done) {
       engine_->watches().Create(caller_, stream_, std::move(request), 0, std::move(done));
     }));
-    SKIFF_ASSIGN(const std::optional<Notice> answer, stream_->Take());
+    SKIFF_ASSIGN(const std::optional<WatchMessage> answer, stream_->Take());
     return answer->error;
   }
 
   absl::StatusOr<WatchResponse> Next(nanoseconds timeout) override {
     const auto start = std::chrono::steady_clock::now();
     while (true) {
-      if (bell_->cancelled) end_.Update(absl::CancelledError("the watch was cancelled"));
+      if (notification_->cancelled) end_.Update(absl::CancelledError("the watch was cancelled"));
       SKIFF_TRY(end_);
-      SKIFF_ASSIGN(const std::optional<Notice> notice, stream_->Take());
-      if (!notice) {
+      SKIFF_ASSIGN(const std::optional<WatchMessage> message, stream_->Take());
+      if (!message) {
         MaybeCatchUp();
         const nanoseconds waited = std::chrono::steady_clock::now() - start;
-        if (!WaitForBell(std::max(timeout, waited) - waited)) {
+        if (!WaitForNotification(std::max(timeout, waited) - waited)) {
           return absl::DeadlineExceededError("no event came in time");
         }
-      } else if (notice->kind == Notice::Kind::kCompacted) {
+      } else if (message->kind == WatchMessage::Kind::kCompacted) {
         end_ = MakeError(Error::kCompacted,
-                         "history starts at " + std::to_string(notice->revision.value));
-      } else if (notice->kind != Notice::Kind::kCanceled) {
-        return ToResponse(*notice);
+                         "history starts at " + std::to_string(message->revision.value));
+      } else if (message->kind != WatchMessage::Kind::kCanceled) {
+        return ToResponse(*message);
       }
     }
   }
@@ -78,38 +79,38 @@ class LocalWatcher final : public Watcher {
   void RequestProgress() override { stream_->RequestProgress(); }
 
   void Cancel() override {
-    bell_->cancelled = true;
+    notification_->cancelled = true;
     stream_->Cancel(0);
-    bell_->Ring();
+    notification_->Notify();
   }
 
  private:
   void MaybeCatchUp() {
-    if (!stream_->is_behind() || bell_->catching_up.exchange(true)) return;
+    if (!stream_->has_unsynced() || notification_->catching_up.exchange(true)) return;
     engine_->watches().CatchUp(caller_, stream_,
-                               [bell = bell_](const absl::StatusOr<Nothing>& step) {
+                               [notification = notification_](const absl::StatusOr<Empty>& step) {
                                  if (!step.ok())
                                    return;  // The node is closing, and the stream will say so.
-                                 bell->catching_up = false;
-                                 bell->Ring();
+                                 notification->catching_up = false;
+                                 notification->Notify();
                                });
   }
 
   // False if there was no time left to wait.
-  bool WaitForBell(nanoseconds timeout) {
-    const MutexLock lock(bell_->mutex);
-    if (!bell_->rung) {
+  bool WaitForNotification(nanoseconds timeout) {
+    const MutexLock lock(notification_->mutex);
+    if (!notification_->notified) {
       if (timeout <= nanoseconds(0)) return false;
-      bell_->changed.WaitFor(bell_->mutex, timeout);
+      notification_->changed.WaitFor(notification_->mutex, timeout);
     }
-    bell_->rung = false;
+    notification_->notified = false;
     return true;
   }
 
   const std::shared_ptr<Engine> engine_;
   const Caller caller_;
-  const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
-  const Watches::Stream stream_;
+  const std::shared_ptr<Notification> notification_ = std::make_shared<Notification>();
+  const WatchRequests::Stream stream_;
   absl::Status end_;
 };
 

@@ -4,12 +4,14 @@ namespace skiff {
 
 NodeStats NodeStats::Of(Engine& engine) {
   Store& store = engine.store();
-  Meter& meter = engine.meter();
+  Admission& admission = engine.admission();
   const StoreState state = store.view()->state;
-  const Committer::Stats committer = engine.pipeline().committer().stats();
-  const auto budget = [&](const char* name, Lane lane, int64_t rejected_later = 0) {
-    return Budget{name, meter.stats(lane),
-                  static_cast<int64_t>(meter.rejected_for_memory(lane)) + rejected_later};
+  const Committer::Stats committer = engine.dispatcher().committer().stats();
+  const auto budget = [&](const char* name, RequestClass request_class,
+                          int64_t rejected_later = 0) {
+    return Budget{
+        name, admission.stats(request_class),
+        static_cast<int64_t>(admission.rejected_for_memory(request_class)) + rejected_later};
   };
   return {
       .status = engine.maintenance().StatusAt(state, /*self=*/0),
@@ -21,10 +23,10 @@ NodeStats NodeStats::Of(Engine& engine) {
       .committer = committer,
       .watches = store.feed()->stats(),
       .leases = engine.leases().stats(),
-      .budgets = {budget("reads", Lane::kReads), budget("scans", Lane::kScans),
-                  budget("writes", Lane::kWrites, committer.rejected_for_memory),
-                  budget("liveness", Lane::kLiveness)},
-      .request_memory_bytes = meter.memory().used_bytes(),
+      .budgets = {budget("reads", RequestClass::kReads), budget("scans", RequestClass::kScans),
+                  budget("writes", RequestClass::kWrites, committer.rejected_for_memory),
+                  budget("liveness", RequestClass::kLiveness)},
+      .request_memory_bytes = admission.memory().used_bytes(),
   };
 }
 

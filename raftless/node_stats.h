@@ -32,7 +32,7 @@ struct NodeStats {
   Committer::Stats committer{};
   WatchFeed::Stats watches{};
   Lessor::Stats leases{};
-  std::array<Budget, kLaneCount> budgets{};
+  std::array<Budget, kRequestClassCount> budgets{};
   int64_t request_memory_bytes = 0;
 };
 

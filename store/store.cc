@@ -101,10 +101,10 @@ absl::Status Store::failure() const {
   return cause.ok() || IsOutOfSpace(cause) ? absl::OkStatus() : CannotWrite(cause);
 }
 
-bool Store::Tend() {
+bool Store::PollDiskState() {
   const std::shared_ptr<Database> current = database();
   if (!IsWritable(*current)) return failure().ok();
-  space_->TendReserve(current->size_bytes());
+  space_->ResizeReserveFile(current->size_bytes());
   return false;
 }
 
@@ -146,7 +146,7 @@ Store::Stats Store::stats() const {
 
 void Store::Publish(const StoreState& state, std::vector<Change> changes) {
   feed_->Publish(
-      std::make_shared<const View>(View{database_, database_->Snapshot(), state, &counts_}),
+      std::make_shared<const ReadView>(ReadView{database_, database_->Snapshot(), state, &counts_}),
       std::move(changes));
 }
 

@@ -37,7 +37,7 @@ class Store {
   ~Store();
 
   // The newest durable state.
-  std::shared_ptr<const View> view() const { return latest_.Get(); }
+  std::shared_ptr<const ReadView> view() const { return latest_.Get(); }
 
   // Only one batch may exist at a time.
   Batch NewBatch() const;
@@ -55,7 +55,7 @@ class Store {
   absl::Status failure() const;
 
   // Call it often, from any one thread. True if it is time for Recover().
-  bool Tend();
+  bool PollDiskState();
   // Takes a step towards writing again after the disk was full. It is for the thread that writes,
   // while no batch exists. After a failure it waits a second before it tries again.
   absl::Status Recover();
@@ -82,7 +82,7 @@ class Store {
   std::shared_ptr<Database> frozen_;  // One that has failed, until its last reader has finished.
   std::chrono::steady_clock::time_point next_attempt_;
   CountCache counts_;
-  LatestView latest_;
+  LatestReadView latest_;
   const std::shared_ptr<WatchFeed> feed_;
 
   Counter puts_;

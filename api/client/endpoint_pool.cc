@@ -22,21 +22,21 @@ constexpr std::chrono::milliseconds kFresh{100};
 
 }  // namespace
 
-struct Endpoints::Request {
+struct EndpointPool::Request {
   const std::string& method;
   const std::string& token;
   const MessageLite& message;
   MessageLite& response;
 };
 
-absl::StatusOr<std::shared_ptr<Endpoints>> Endpoints::Open(
+absl::StatusOr<std::shared_ptr<EndpointPool>> EndpointPool::Open(
     const std::vector<std::string>& endpoints, const ClientOptions& options) {
   if (endpoints.empty()) return absl::InvalidArgumentError("give at least one endpoint");
   if (options.timeout.count() <= 0) return absl::InvalidArgumentError("timeout must be positive");
   if (options.user.empty() && !options.password.empty()) {
     return absl::InvalidArgumentError("a password needs a user");
   }
-  std::shared_ptr<Endpoints> opened(new Endpoints(options));
+  std::shared_ptr<EndpointPool> opened(new EndpointPool(options));
   for (const std::string& endpoint : endpoints) {
     SKIFF_ASSIGN(Channel channel, Channel::Open(endpoint, options));
     opened->servers_.emplace_back(std::move(channel));
@@ -44,49 +44,50 @@ absl::StatusOr<std::shared_ptr<Endpoints>> Endpoints::Open(
   return opened;
 }
 
-Deadline Endpoints::NewDeadline() const { return After(steady_clock::now(), options_.timeout); }
+Deadline EndpointPool::NewDeadline() const { return After(steady_clock::now(), options_.timeout); }
 
-Deadline Endpoints::TurnDeadline(Deadline deadline) const {
+Deadline EndpointPool::AttemptDeadline(Deadline deadline) const {
   if (servers_.size() == 1) return deadline;
   const std::chrono::milliseconds patience = options_.timeout / 4;
   return std::min(deadline, After(steady_clock::now(), patience));
 }
 
-bool Endpoints::IsOutage(const absl::Status& status) {
+bool EndpointPool::IsOutage(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
          absl::IsCancelled(status) || absl::IsUnknown(status) || absl::IsInternal(status) ||
          (absl::IsResourceExhausted(status) &&
           absl::StrContains(status.message(), "RST_STREAM"));  // As when gRPC is short of memory.
 }
 
-absl::Status Endpoints::Call(const std::string& method, const MessageLite& request,
-                             MessageLite& response, Repeat repeat) {
+absl::Status EndpointPool::Call(const std::string& method, const MessageLite& request,
+                                MessageLite& response, Idempotency idempotency) {
   const Deadline deadline = NewDeadline();
   // A change to users or roles can spoil even a fresh token, but not time after time.
   for (int logins = 3;; --logins) {
     SKIFF_ASSIGN(const std::string token, Token(deadline));
-    absl::Status status = Send({method, token, request, response}, repeat, deadline);
+    absl::Status status = Send({method, token, request, response}, idempotency, deadline);
     if (!MaybeForget(token, status) || logins == 0) return status;
   }
 }
 
-absl::Status Endpoints::Send(const Request& request, Repeat repeat, Deadline deadline) {
+absl::Status EndpointPool::Send(const Request& request, Idempotency idempotency,
+                                Deadline deadline) {
   absl::Status failure;
   for (size_t attempt = 1;; ++attempt) {
-    const Turn turn = turn_;
-    Server& server = servers_[turn % servers_.size()];
+    const EndpointIndex endpoint_index = endpoint_index_;
+    Server& server = servers_[endpoint_index % servers_.size()];
     // Only the first attempt is cut short, so that a slow read can still finish.
-    const bool may_hurry = repeat == Repeat::kSafe && attempt == 1;
+    const bool may_hurry = idempotency == Idempotency::kSafe && attempt == 1;
     // A write that is sent to a dead server can never be sent again, so look first.
     absl::Status status = may_hurry ? absl::OkStatus() : CheckAlive(server, deadline);
     const bool sent = status.ok();
-    if (sent) status = Ask(server, request, may_hurry ? TurnDeadline(deadline) : deadline);
+    if (sent) status = Ask(server, request, may_hurry ? AttemptDeadline(deadline) : deadline);
     if (!IsOutage(status)) return status;
 
-    Pass(turn);
+    FailOver(endpoint_index);
     // etcd says this before it has done anything.
     const bool may_be_applied = sent && !absl::EndsWith(status.message(), "etcdserver: no leader");
-    if (may_be_applied && repeat == Repeat::kNever) return status;
+    if (may_be_applied && idempotency == Idempotency::kNever) return status;
     // Running out of time says less than the failure that used the time up.
     if (failure.ok() || !absl::IsDeadlineExceeded(status)) failure = std::move(status);
     if (attempt >= servers_.size()) {
@@ -96,7 +97,7 @@ absl::Status Endpoints::Send(const Request& request, Repeat repeat, Deadline dea
   }
 }
 
-absl::Status Endpoints::Ask(Server& server, const Request& request, Deadline deadline) const {
+absl::Status EndpointPool::Ask(Server& server, const Request& request, Deadline deadline) const {
   const absl::Status status = server.channel.Call(request.method, request.token, request.message,
                                                   request.response, deadline);
   server.answered_at = IsOutage(status) ? Deadline() : steady_clock::now();
@@ -108,15 +109,15 @@ absl::Status Endpoints::Ask(Server& server, const Request& request, Deadline dea
   return absl::UnavailableError(absl::StrCat(endpoint, " is unavailable: ", status.message()));
 }
 
-absl::Status Endpoints::CheckAlive(Server& server, Deadline deadline) const {
+absl::Status EndpointPool::CheckAlive(Server& server, Deadline deadline) const {
   if (steady_clock::now() < server.answered_at.load() + kFresh) return absl::OkStatus();
   google::protobuf::Empty nothing;
-  const absl::Status status =
-      Ask(server, {"/grpc.health.v1.Health/Check", "", nothing, nothing}, TurnDeadline(deadline));
+  const absl::Status status = Ask(server, {"/grpc.health.v1.Health/Check", "", nothing, nothing},
+                                  AttemptDeadline(deadline));
   return IsOutage(status) ? status : absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Endpoints::Token(Deadline deadline) {
+absl::StatusOr<std::string> EndpointPool::Token(Deadline deadline) {
   if (options_.user.empty()) return "";
   {
     // One thread logs in for all, since each login costs the server a password hash.
@@ -133,8 +134,8 @@ absl::StatusOr<std::string> Endpoints::Token(Deadline deadline) {
   request.set_name(options_.user);
   request.set_password(options_.password);
   etcdserverpb::AuthenticateResponse response;
-  const absl::Status status =
-      Send({"/etcdserverpb.Auth/Authenticate", "", request, response}, Repeat::kSafe, deadline);
+  const absl::Status status = Send({"/etcdserverpb.Auth/Authenticate", "", request, response},
+                                   Idempotency::kSafe, deadline);
 
   const MutexLock lock(mutex_);
   logging_in_ = false;
@@ -143,7 +144,7 @@ absl::StatusOr<std::string> Endpoints::Token(Deadline deadline) {
   return token_.emplace(response.token());
 }
 
-bool Endpoints::MaybeForget(const std::string& token, const absl::Status& refusal) {
+bool EndpointPool::MaybeForget(const std::string& token, const absl::Status& refusal) {
   const std::optional<Error> error = ErrorOf(refusal);
   const bool needs_login =
       error == Error::kInvalidToken || error == Error::kStaleToken || error == Error::kNoIdentity;

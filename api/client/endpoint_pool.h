@@ -16,13 +16,13 @@ namespace skiff {
 
 // The servers of one store, as a client sees them: which to ask, as whom, and when to ask again.
 // Any thread may call.
-class Endpoints {
+class EndpointPool {
  public:
   // Whether a call does no harm if it is applied twice.
-  enum class Repeat { kNever, kSafe };
+  enum class Idempotency { kNever, kSafe };
 
-  static absl::StatusOr<std::shared_ptr<Endpoints>> Open(const std::vector<std::string>& endpoints,
-                                                         const ClientOptions& options);
+  static absl::StatusOr<std::shared_ptr<EndpointPool>> Open(
+      const std::vector<std::string>& endpoints, const ClientOptions& options);
 
   const ClientOptions& options() const { return options_; }
   // When a call that starts now must end.
@@ -31,18 +31,22 @@ class Endpoints {
   // Tries one server after another until the timeout. Refusals come back as Skiff's errors. Any
   // failure that leaves the outcome unknown is kUnavailable or kDeadlineExceeded.
   absl::Status Call(const std::string& method, const google::protobuf::MessageLite& request,
-                    google::protobuf::MessageLite& response, Repeat repeat);
+                    google::protobuf::MessageLite& response, Idempotency idempotency);
 
   // The rest are the steps of Call(), for a stream to take by itself.
 
   // Counts up as servers fail, and picks one of them.
-  using Turn = uint64_t;
-  Turn turn() const { return turn_; }
-  const Channel& channel(Turn turn) const { return servers_[turn % servers_.size()].channel; }
+  using EndpointIndex = uint64_t;
+  EndpointIndex endpoint_index() const { return endpoint_index_; }
+  const Channel& channel(EndpointIndex endpoint_index) const {
+    return servers_[endpoint_index % servers_.size()].channel;
+  }
   // Moves to the next server, unless another thread has already.
-  void Pass(Turn failed) { turn_.compare_exchange_strong(failed, failed + 1); }
+  void FailOver(EndpointIndex failed) {
+    endpoint_index_.compare_exchange_strong(failed, failed + 1);
+  }
   // How long a server has to answer before the next is tried.
-  Deadline TurnDeadline(Deadline deadline) const;
+  Deadline AttemptDeadline(Deadline deadline) const;
 
   // Logs in, if there is a user and no token. Empty if none is needed.
   absl::StatusOr<std::string> Token(Deadline deadline);
@@ -64,15 +68,15 @@ class Endpoints {
   };
   struct Request;
 
-  explicit Endpoints(ClientOptions options) : options_(std::move(options)) {}
+  explicit EndpointPool(ClientOptions options) : options_(std::move(options)) {}
 
-  absl::Status Send(const Request& request, Repeat repeat, Deadline deadline);
+  absl::Status Send(const Request& request, Idempotency idempotency, Deadline deadline);
   absl::Status Ask(Server& server, const Request& request, Deadline deadline) const;
   absl::Status CheckAlive(Server& server, Deadline deadline) const;
 
   const ClientOptions options_;
   std::deque<Server> servers_;
-  std::atomic<Turn> turn_ = 0;
+  std::atomic<EndpointIndex> endpoint_index_ = 0;
   std::stop_source closed_;
 
   Mutex mutex_;

@@ -17,7 +17,8 @@ namespace pb = etcdserverpb;
 
 class RemoteClient final : public Client {
  public:
-  explicit RemoteClient(std::shared_ptr<Endpoints> endpoints) : endpoints_(std::move(endpoints)) {}
+  explicit RemoteClient(std::shared_ptr<EndpointPool> endpoints)
+      : endpoints_(std::move(endpoints)) {}
   ~RemoteClient() override { endpoints_->closed().request_stop(); }
 
   absl::StatusOr<RangeResponse> Range(RangeRequest request) override {
@@ -123,7 +124,7 @@ class RemoteClient final : public Client {
   }
 
  private:
-  using enum Endpoints::Repeat;
+  using enum EndpointPool::Idempotency;
 
   template <typename Reply>
   static Revision RevisionOf(const Reply& reply) {
@@ -132,21 +133,21 @@ class RemoteClient final : public Client {
 
   template <typename Response, typename Message, typename Reply, typename Request>
   absl::StatusOr<Response> Exchange(const std::string& method, Request& request,
-                                    Endpoints::Repeat repeat) {
+                                    EndpointPool::Idempotency idempotency) {
     Message message;
     Pack(request, message);
     Reply reply;
-    SKIFF_TRY(endpoints_->Call("/etcdserverpb.KV/" + method, message, reply, repeat));
+    SKIFF_TRY(endpoints_->Call("/etcdserverpb.KV/" + method, message, reply, idempotency));
     return Unpack(request, reply);
   }
 
-  const std::shared_ptr<Endpoints> endpoints_;
+  const std::shared_ptr<EndpointPool> endpoints_;
   std::atomic<bool> is_etcd_ = false;
 };
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::vector<std::string>& endpoints,
                                                         const ClientOptions& options) {
-  SKIFF_ASSIGN(std::shared_ptr<Endpoints> opened, Endpoints::Open(endpoints, options));
+  SKIFF_ASSIGN(std::shared_ptr<EndpointPool> opened, EndpointPool::Open(endpoints, options));
   return std::make_unique<RemoteClient>(std::move(opened));
 }
 

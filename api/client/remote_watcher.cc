@@ -66,7 +66,7 @@ WatchResponse Events(pb::WatchResponse& message) {
 
 class RemoteWatcher final : public Watcher {
  public:
-  RemoteWatcher(std::shared_ptr<Endpoints> endpoints, WatchRequest request)
+  RemoteWatcher(std::shared_ptr<EndpointPool> endpoints, WatchRequest request)
       : endpoints_(std::move(endpoints)),
         request_(std::move(request)),
         on_close_(endpoints_->closed().get_token(), [this] { End(MakeError(Error::kStopped)); }) {}
@@ -146,8 +146,8 @@ class RemoteWatcher final : public Watcher {
   }
 
   absl::Status MaybeConnect(Deadline deadline) {
-    turn_ = endpoints_->turn();
-    const Channel& channel = endpoints_->channel(turn_);
+    endpoint_index_ = endpoints_->endpoint_index();
+    const Channel& channel = endpoints_->channel(endpoint_index_);
     if (steady_clock::now() < retry_at_) {
       channel.Pause(std::min(deadline, retry_at_));
       return absl::OkStatus();
@@ -157,17 +157,17 @@ class RemoteWatcher final : public Watcher {
     token_ = *std::move(token);
     SetStream(channel.Stream("/etcdserverpb.Watch/Watch", token_));
     stream_->Send(Creation(request_));
-    created_by_ = endpoints_->TurnDeadline(endpoints_->NewDeadline());
+    created_by_ = endpoints_->AttemptDeadline(endpoints_->NewDeadline());
     return absl::OkStatus();
   }
 
   // OK if another stream may do better.
   absl::Status Recover(const absl::Status& status) {
     SetStream(nullptr);
-    retry_at_ = steady_clock::now() + Endpoints::kPause;
-    if (Endpoints::IsOutage(status)) {
-      endpoints_->Pass(turn_);
-      failure_ = absl::UnavailableError(endpoints_->channel(turn_).endpoint() +
+    retry_at_ = steady_clock::now() + EndpointPool::kPause;
+    if (EndpointPool::IsOutage(status)) {
+      endpoints_->FailOver(endpoint_index_);
+      failure_ = absl::UnavailableError(endpoints_->channel(endpoint_index_).endpoint() +
                                         " is unavailable: " + std::string(status.message()));
       return absl::OkStatus();
     }
@@ -194,9 +194,9 @@ class RemoteWatcher final : public Watcher {
     return WatchResponse{revision};
   }
 
-  const std::shared_ptr<Endpoints> endpoints_;
+  const std::shared_ptr<EndpointPool> endpoints_;
   WatchRequest request_;  // Its start follows what has been handed out.
-  Endpoints::Turn turn_ = 0;
+  EndpointPool::EndpointIndex endpoint_index_ = 0;
   std::string token_;
   bool created_ = false;
   Deadline created_by_;
@@ -214,7 +214,7 @@ class RemoteWatcher final : public Watcher {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Watcher>> WatchRemotely(std::shared_ptr<Endpoints> endpoints,
+absl::StatusOr<std::unique_ptr<Watcher>> WatchRemotely(std::shared_ptr<EndpointPool> endpoints,
                                                        WatchRequest request) {
   auto watcher = std::make_unique<RemoteWatcher>(std::move(endpoints), std::move(request));
   SKIFF_TRY(watcher->Start());

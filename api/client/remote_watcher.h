@@ -6,10 +6,10 @@
 
 namespace skiff {
 
-class Endpoints;
+class EndpointPool;
 
 // Kv::Watch() for a store in another process.
-absl::StatusOr<std::unique_ptr<Watcher>> WatchRemotely(std::shared_ptr<Endpoints> endpoints,
+absl::StatusOr<std::unique_ptr<Watcher>> WatchRemotely(std::shared_ptr<EndpointPool> endpoints,
                                                        WatchRequest request);
 
 }  // namespace skiff

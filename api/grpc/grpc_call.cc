@@ -23,11 +23,11 @@ int64_t TokenBytes(const Caller& caller) {
 
 }  // namespace
 
-GrpcCall::GrpcCall(Backend& backend, const Method& method, Caller caller, Http2Stream& stream,
+GrpcCall::GrpcCall(ServerContext& context, const Method& method, Caller caller, Http2Stream& stream,
                    bool may_be_compressed)
-    : Call(backend, method, std::move(caller), stream.loop().shared_from_this()),
+    : Call(context, method, std::move(caller), stream.loop().shared_from_this()),
       stream_(stream),
-      reader_(backend.max_message_bytes(), may_be_compressed) {}
+      reader_(context.max_message_bytes(), may_be_compressed) {}
 
 void GrpcCall::Start(std::optional<std::chrono::nanoseconds> timeout) {
   if (timeout) {
@@ -96,7 +96,7 @@ void GrpcCall::OnTurn() {
   OnMessage(*message);
 }
 
-void GrpcCall::SendMessage(Outgoing message) {
+void GrpcCall::SendMessage(OutgoingMessage message) {
   if (!std::exchange(has_sent_headers_, true)) SendResponseHeaders(stream_);
   std::string prefix = MessageReader::Prefix(message.size_bytes());
   stream_.SendData(std::move(prefix), std::move(message));

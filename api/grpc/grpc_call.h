@@ -12,14 +12,14 @@ namespace skiff {
 // One gRPC call on an HTTP/2 stream: its messages, its deadline and its status.
 class GrpcCall final : public Call, public Http2Handler {
  public:
-  GrpcCall(Backend& backend, const Method& method, Caller caller, Http2Stream& stream,
+  GrpcCall(ServerContext& context, const Method& method, Caller caller, Http2Stream& stream,
            bool may_be_compressed);
 
   void Start(std::optional<std::chrono::nanoseconds> timeout);
 
  private:
   void Read() override;
-  void SendMessage(Outgoing message) override;
+  void SendMessage(OutgoingMessage message) override;
   void SendStatus(absl::Status status) override;
 
   void OnData(std::string_view bytes) override;

@@ -41,7 +41,7 @@ absl::StatusOr<bool> MayBeCompressed(const Http2Request& request) {
 
 }  // namespace
 
-GrpcRouter::GrpcRouter(Backend& backend, const Methods& methods) : backend_(backend) {
+GrpcRouter::GrpcRouter(ServerContext& context, const Methods& methods) : context_(context) {
   for (const Method& method : methods) methods_.emplace(method.path, &method);
 }
 
@@ -96,7 +96,7 @@ std::shared_ptr<Http2Handler> GrpcRouter::Route(
   absl::StatusOr<Caller> caller = CallerOf(request, certificate);
   if (!caller.ok()) return refuse(caller.status());
 
-  auto call = std::make_shared<GrpcCall>(backend_, **method, *std::move(caller), stream,
+  auto call = std::make_shared<GrpcCall>(context_, **method, *std::move(caller), stream,
                                          *may_be_compressed);
   call->Start(timeout);
   return call;

@@ -17,7 +17,7 @@ namespace skiff {
 class GrpcRouter {
  public:
   // Both must outlive the router and its calls.
-  GrpcRouter(Backend& backend, const Methods& methods);
+  GrpcRouter(ServerContext& context, const Methods& methods);
 
   // Starts the call, or refuses it and gives null. A call that has no token acts with
   // `certificate`, which may be null.
@@ -27,7 +27,7 @@ class GrpcRouter {
  private:
   absl::StatusOr<const Method*> FindMethod(std::string_view path) const;
 
-  Backend& backend_;
+  ServerContext& context_;
   absl::flat_hash_map<std::string_view, const Method*> methods_;  // By path.
 };
 

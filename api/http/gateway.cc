@@ -88,7 +88,7 @@ bool Gateway::Owns(std::string_view path) {
   return path.starts_with("/v3/") || path.starts_with("/v3beta/");
 }
 
-Gateway::Gateway(Backend& backend, const Methods& methods) : backend_(backend) {
+Gateway::Gateway(ServerContext& context, const Methods& methods) : context_(context) {
   for (const Route& route : kRoutes) {
     const auto method = std::ranges::find(methods, route.method, &Method::path);
     SKIFF_CHECK(method != methods.end());
@@ -104,7 +104,7 @@ std::shared_ptr<HttpHandler> Gateway::Serve(HttpExchange& exchange) {
   } else if (exchange.request().method != "POST") {
     RespondWithError(exchange, absl::UnimplementedError("Method Not Allowed"));
   } else {
-    return StartGatewayCall(backend_, route->second, exchange, encoder_);
+    return StartGatewayCall(context_, route->second, exchange, encoder_);
   }
   return nullptr;
 }

@@ -18,15 +18,15 @@ class Gateway {
  public:
   static bool Owns(std::string_view path);
 
-  Gateway(Backend& backend, const Methods& methods);
+  Gateway(ServerContext& context, const Methods& methods);
 
   // For a request whose path it Owns().
   std::shared_ptr<HttpHandler> Serve(HttpExchange& exchange);
 
  private:
-  Backend& backend_;
+  ServerContext& context_;
   std::map<std::string, Method, std::less<>> methods_;  // By route.
-  const std::shared_ptr<Workers> encoder_ = std::make_shared<Workers>("skiff-json", 1);
+  const std::shared_ptr<ThreadPool> encoder_ = std::make_shared<ThreadPool>("skiff-json", 1);
 };
 
 }  // namespace skiff

@@ -90,9 +90,9 @@ const MethodDescriptor* Describe(const Method& method) {
 // handler so as to learn that its client has gone, but gives one plain reply.
 class GatewayCall final : public Call, public HttpHandler {
  public:
-  GatewayCall(Backend& backend, const Method& method, Caller caller, HttpExchange& exchange,
-              std::shared_ptr<Workers> encoder)
-      : Call(backend, method, std::move(caller), exchange.executor()),
+  GatewayCall(ServerContext& context, const Method& method, Caller caller, HttpExchange& exchange,
+              std::shared_ptr<ThreadPool> encoder)
+      : Call(context, method, std::move(caller), exchange.executor()),
         schema_(*Describe(method)),
         exchange_(exchange),
         encoder_(std::move(encoder)),
@@ -120,10 +120,10 @@ class GatewayCall final : public Call, public HttpHandler {
     });
   }
 
-  void SendMessage(Outgoing outgoing) override {
-    ByteBudget& memory = backend().engine->meter().memory();
+  void SendMessage(OutgoingMessage outgoing) override {
+    MemoryBudget& memory = context().engine->admission().memory();
     // JSON cannot borrow, so a crowd of watchers would each have a copy.
-    if (!outgoing.loans.empty() && memory.is_half_used()) {
+    if (!outgoing.slices.empty() && memory.is_half_used()) {
       return Finish(absl::UnavailableError("memory is short; watch again from the last revision"));
     }
     std::string message = std::move(outgoing).Flatten();
@@ -147,7 +147,7 @@ class GatewayCall final : public Call, public HttpHandler {
     if (only_request_) return std::exchange(only_request_, std::nullopt);
     if (unread_.find_first_not_of(" \t\r\n") == std::string_view::npos) return std::nullopt;
     SKIFF_ASSIGN(std::string request, ConsumeJson(unread_, *schema_.input_type()));
-    const int64_t limit = backend().max_message_bytes();
+    const int64_t limit = context().max_message_bytes();
     if (std::ssize(request) > limit) return MessageTooLarge(std::ssize(request), limit);
     return request;
   }
@@ -197,12 +197,12 @@ class GatewayCall final : public Call, public HttpHandler {
 
   const MethodDescriptor& schema_;
   HttpExchange& exchange_;
-  const std::shared_ptr<Workers> encoder_;
+  const std::shared_ptr<ThreadPool> encoder_;
 
   std::string_view unread_;  // Of the request's body.
   std::optional<std::string> only_request_;
   std::string only_reply_;
-  ByteBudget::Charge encoding_;  // For a reply that the exchange has yet to be given.
+  MemoryBudget::Charge encoding_;  // For a reply that the exchange has yet to be given.
   bool has_read_ = false;
   bool writing_ = false;
   bool chunking_ = false;
@@ -211,13 +211,13 @@ class GatewayCall final : public Call, public HttpHandler {
 
 }  // namespace
 
-std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
+std::shared_ptr<HttpHandler> StartGatewayCall(ServerContext& context, const Method& method,
                                               HttpExchange& exchange,
-                                              std::shared_ptr<Workers> encoder) {
+                                              std::shared_ptr<ThreadPool> encoder) {
   absl::StatusOr<Caller> caller = CallerOf(exchange.request());
   absl::Status started = caller.status();
   if (started.ok()) {
-    auto call = std::make_shared<GatewayCall>(backend, method, *std::move(caller), exchange,
+    auto call = std::make_shared<GatewayCall>(context, method, *std::move(caller), exchange,
                                               std::move(encoder));
     started = call->Start();
     if (started.ok()) return call;

@@ -12,9 +12,9 @@
 namespace skiff {
 
 // Large replies are turned into JSON on `encoder`, so that they hold up no other connection.
-std::shared_ptr<HttpHandler> StartGatewayCall(Backend& backend, const Method& method,
+std::shared_ptr<HttpHandler> StartGatewayCall(ServerContext& context, const Method& method,
                                               HttpExchange& exchange,
-                                              std::shared_ptr<Workers> encoder);
+                                              std::shared_ptr<ThreadPool> encoder);
 
 // Sends `error` as the gateway does for a call with one reply.
 void RespondWithError(HttpExchange& exchange, const absl::Status& error);

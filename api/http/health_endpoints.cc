@@ -96,16 +96,16 @@ bool IsProbe(std::string_view path) {
          std::ranges::any_of(kChecks, [path](const Check& check) { return check.RunsAt(path); });
 }
 
-std::shared_ptr<HttpHandler> ServeProbe(Backend& backend, HttpExchange& exchange) {
+std::shared_ptr<HttpHandler> ServeProbe(ServerContext& context, HttpExchange& exchange) {
   if (!RequireGet(exchange)) return nullptr;
-  const auto answer = [&backend, &exchange](const absl::StatusOr<Revision>& read) {
-    const Findings findings{ToWire(read.status()), !backend.engine->store().failure().ok(),
-                            backend.engine->alarms().Active(backend.membership.member_id)};
+  const auto answer = [&context, &exchange](const absl::StatusOr<Revision>& read) {
+    const Findings findings{ToWire(read.status()), !context.engine->store().failure().ok(),
+                            context.engine->alarms().Active(context.membership.member_id)};
     (exchange.request().path == "/health" ? AnswerHealth : AnswerChecks)(exchange, findings);
   };
   auto handler = std::make_shared<HttpHandler>();
   // Not patient: a node that cannot take even this should say so.
-  backend.engine->maintenance().Probe({.trusted = true},
+  context.engine->maintenance().Probe({.trusted = true},
                                       ResumeOn(exchange.executor(), handler, answer));
   return handler;
 }

@@ -8,11 +8,11 @@
 
 namespace skiff {
 
-struct Backend;
+struct ServerContext;
 
 bool IsProbe(std::string_view path);
 
 // For a request whose path IsProbe().
-std::shared_ptr<HttpHandler> ServeProbe(Backend& backend, HttpExchange& exchange);
+std::shared_ptr<HttpHandler> ServeProbe(ServerContext& context, HttpExchange& exchange);
 
 }  // namespace skiff

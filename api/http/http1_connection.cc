@@ -16,13 +16,13 @@ using Time = EventLoop::Time;
 
 // A request that has begun must keep coming. Between requests a client may rest as long as it
 // likes.
-constexpr std::chrono::seconds kHeadPatience{10};
-constexpr std::chrono::seconds kBodyPatience{60};
+constexpr std::chrono::seconds kHeadTimeout{10};
+constexpr std::chrono::seconds kBodyTimeout{60};
 constexpr Time::time_point kNever = Time::time_point::max();
 
 class Http1Connection final : public Connection, private HttpExchange {
  public:
-  Http1Connection(EventLoop& loop, NewClient client, const HttpSite& site, ByteBudget& memory)
+  Http1Connection(EventLoop& loop, NewClient client, const HttpSite& site, MemoryBudget& memory)
       : Connection(loop, std::move(client)),
         site_(site),
         memory_(memory),
@@ -72,7 +72,7 @@ class Http1Connection final : public Connection, private HttpExchange {
       if (input_.empty()) return;
       parser_ = HttpParser::Create(site_.max_body_bytes);
       holding_since_ = Time::now();
-      deadline_ = std::min(deadline_, holding_since_ + kHeadPatience);
+      deadline_ = std::min(deadline_, holding_since_ + kHeadTimeout);
     }
     const HttpParser::Result& parsed = parser_->result();
     const Stage before = parsed.stage;
@@ -82,7 +82,7 @@ class Http1Connection final : public Connection, private HttpExchange {
     if (parsed.stage == Stage::kRefused) return Refuse(parsed.status, parsed.problem);
     if (parsed.stage == Stage::kHead) return;
     if (before == Stage::kHead) {
-      deadline_ = Time::now() + kBodyPatience;
+      deadline_ = Time::now() + kBodyTimeout;
       if (parsed.expects_continue) Send("HTTP/1.1 100 Continue\r\n\r\n");
     }
     Recharge();
@@ -94,7 +94,7 @@ class Http1Connection final : public Connection, private HttpExchange {
   void Refuse(int status, const std::string& problem) {
     state_ = State::kRefused;
     keep_alive_ = false;
-    deadline_ = Time::now() + kHeadPatience;
+    deadline_ = Time::now() + kHeadTimeout;
     Send(absl::StrCat(Head(status, {{"Content-Type", "text/plain; charset=utf-8"}}),
                       "Content-Length: ", problem.size() + 1, "\r\n\r\n", problem, "\n"));
     parser_.reset();
@@ -206,13 +206,13 @@ class Http1Connection final : public Connection, private HttpExchange {
   void Recharge() { charge_ = memory_.Add(held_bytes()); }
 
   const HttpSite& site_;
-  ByteBudget& memory_;
+  MemoryBudget& memory_;
 
   State state_ = State::kReceiving;
   bool keep_alive_ = false;
   Time::time_point deadline_;
   Time::time_point holding_since_;
-  ByteBudget::Charge charge_;
+  MemoryBudget::Charge charge_;
 
   std::string input_;                   // Read, and not yet parsed.
   std::unique_ptr<HttpParser> parser_;  // Null between requests.
@@ -227,7 +227,7 @@ class Http1Connection final : public Connection, private HttpExchange {
 }  // namespace
 
 std::shared_ptr<Connection> MakeHttp1Connection(EventLoop& loop, NewClient client,
-                                                const HttpSite& site, ByteBudget& memory) {
+                                                const HttpSite& site, MemoryBudget& memory) {
   return std::make_shared<Http1Connection>(loop, std::move(client), site, memory);
 }
 

@@ -10,6 +10,6 @@ namespace skiff {
 
 // Answers the client's requests, one after another. `site` and `memory` must outlive it.
 std::shared_ptr<Connection> MakeHttp1Connection(EventLoop& loop, NewClient client,
-                                                const HttpSite& site, ByteBudget& memory);
+                                                const HttpSite& site, MemoryBudget& memory);
 
 }  // namespace skiff

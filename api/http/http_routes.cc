@@ -18,11 +18,11 @@
 namespace skiff {
 namespace {
 
-std::shared_ptr<HttpHandler> ServeMonitoring(Backend& backend, HttpExchange& exchange) {
+std::shared_ptr<HttpHandler> ServeMonitoring(ServerContext& context, HttpExchange& exchange) {
   const std::string& path = exchange.request().path;
-  if (IsProbe(path)) return ServeProbe(backend, exchange);
+  if (IsProbe(path)) return ServeProbe(context, exchange);
   if (path == "/metrics") {
-    exchange.Respond(200, {{"Content-Type", Metrics::kContentType}}, backend.metrics->Render());
+    exchange.Respond(200, {{"Content-Type", Metrics::kContentType}}, context.metrics->Render());
   } else {
     RespondWithText(exchange, 404, "404 page not found\n");
   }
@@ -84,10 +84,10 @@ class WithHeaders final : public HttpExchange, public HttpHandler {
   HttpHeaders headers_;
 };
 
-class Site {
+class HttpRouter {
  public:
-  Site(Backend& backend, const Methods& methods, ServerOptions options)
-      : backend_(backend), options_(std::move(options)), gateway_(backend, methods) {}
+  HttpRouter(ServerContext& context, const Methods& methods, ServerOptions options)
+      : context_(context), options_(std::move(options)), gateway_(context, methods) {}
 
   std::shared_ptr<HttpHandler> Serve(HttpExchange& exchange) {
     const HttpRequest& request = exchange.request();
@@ -118,7 +118,7 @@ class Site {
       return nullptr;
     }
     if (for_gateway) return gateway_.Serve(exchange);
-    if (exchange.request().path != "/version") return ServeMonitoring(backend_, exchange);
+    if (exchange.request().path != "/version") return ServeMonitoring(context_, exchange);
     ServeVersion(exchange);
     return nullptr;
   }
@@ -126,7 +126,7 @@ class Site {
   // Over gRPC its certificate would name a user. Here it would not, and etcd refuses to mislead.
   bool MayExpectItsNameToCount(const HttpRequest& request) const {
     return options_.tls.client_cert_auth && !request.common_name.value_or("").empty() &&
-           backend_.engine->gate().is_auth_enabled();
+           context_.engine->authorizer().is_auth_enabled();
   }
 
   HttpHeaders CorsHeaders(const HttpRequest& request) const {
@@ -138,21 +138,22 @@ class Site {
             {"Access-Control-Allow-Headers", "accept, content-type, authorization"}};
   }
 
-  Backend& backend_;
+  ServerContext& context_;
   const ServerOptions options_;
   Gateway gateway_;
 };
 
 }  // namespace
 
-HttpRoutes ClientRoutes(Backend& backend, const Methods& methods, const ServerOptions& options) {
-  return [site = std::make_shared<Site>(backend, methods, options)](HttpExchange& exchange) {
+HttpRoutes ClientRoutes(ServerContext& context, const Methods& methods,
+                        const ServerOptions& options) {
+  return [site = std::make_shared<HttpRouter>(context, methods, options)](HttpExchange& exchange) {
     return site->Serve(exchange);
   };
 }
 
-HttpRoutes MetricsRoutes(Backend& backend, const ServerOptions&) {
-  return [&backend](HttpExchange& exchange) { return ServeMonitoring(backend, exchange); };
+HttpRoutes MetricsRoutes(ServerContext& context, const ServerOptions&) {
+  return [&context](HttpExchange& exchange) { return ServeMonitoring(context, exchange); };
 }
 
 }  // namespace skiff

@@ -9,9 +9,10 @@
 namespace skiff {
 
 // For client URLs: the JSON gateway to `methods`, the probes, /version and /metrics.
-HttpRoutes ClientRoutes(Backend& backend, const Methods& methods, const ServerOptions& options);
+HttpRoutes ClientRoutes(ServerContext& context, const Methods& methods,
+                        const ServerOptions& options);
 
 // For metrics URLs: only the probes and /metrics.
-HttpRoutes MetricsRoutes(Backend& backend, const ServerOptions& options);
+HttpRoutes MetricsRoutes(ServerContext& context, const ServerOptions& options);
 
 }  // namespace skiff

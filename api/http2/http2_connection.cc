@@ -207,7 +207,7 @@ struct Http2Connection::Callbacks {
 };
 
 Http2Connection::Http2Connection(EventLoop& loop, NewClient client, const Http2Options& options,
-                                 ByteBudget& memory, Router router)
+                                 MemoryBudget& memory, Router router)
     : Connection(loop, std::move(client)),
       options_(options),
       memory_(memory),

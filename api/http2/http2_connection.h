@@ -47,7 +47,7 @@ class Http2Connection final : public Connection {
       absl::AnyInvocable<std::shared_ptr<Http2Handler>(Http2Stream&, const Http2Request&)>;
 
   Http2Connection(EventLoop& loop, NewClient client, const Http2Options& options,
-                  ByteBudget& memory, Router router);
+                  MemoryBudget& memory, Router router);
 
   void OnTick(EventLoop::Time::time_point now) override;
   void OnDrain() override;
@@ -86,7 +86,7 @@ class Http2Connection final : public Connection {
   void SendFinalGoaway();
 
   const Http2Options options_;
-  ByteBudget& memory_;
+  MemoryBudget& memory_;
   Router router_;
   std::unique_ptr<nghttp2_session, Free> session_;
   absl::flat_hash_map<int32_t, std::unique_ptr<Http2Stream>> streams_;
@@ -98,7 +98,7 @@ class Http2Connection final : public Connection {
   bool is_malformed_ = false;
 
   int64_t buffered_bytes_ = 0;
-  ByteBudget::Charge charge_ = memory_.Add(0);  // For those.
+  MemoryBudget::Charge charge_ = memory_.Add(0);  // For those.
   std::set<int32_t> waiting_large_requests_;
   int64_t allowed_large_bytes_ = 0;
   int64_t stalled_large_bytes_ = 0;  // The part that the last tick found, which holds up no other.

@@ -68,7 +68,7 @@ void Http2Stream::SendHeaders(std::span<const Http2Header> headers, bool ends_st
   connection_.FlushSoon();
 }
 
-void Http2Stream::SendData(std::string prefix, Outgoing data) {
+void Http2Stream::SendData(std::string prefix, OutgoingMessage data) {
   if (is_reset_) return;
   output_.Push(std::move(prefix), std::move(data), connection_.memory_);
   if (!is_sending_) SubmitFrame();

@@ -78,7 +78,7 @@ class Http2Stream {
 
   // Trailers are headers that end the stream. Send them only while there are no unsent bytes.
   void SendHeaders(std::span<const Http2Header> headers, bool ends_stream);
-  void SendData(std::string prefix, Outgoing data);
+  void SendData(std::string prefix, OutgoingMessage data);
   // Ends the stream, with no trailers, once the data is out.
   void EndData();
   // Ends the stream at once, and drops the unsent bytes.

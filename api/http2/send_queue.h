@@ -21,7 +21,7 @@ class SendQueue {
   int64_t size_bytes() const { return size_bytes_; }
   bool empty() const { return size_bytes_ == 0; }
 
-  void Push(std::string prefix, Outgoing message, ByteBudget& memory) {
+  void Push(std::string prefix, OutgoingMessage message, MemoryBudget& memory) {
     Entry& entry = entries_.emplace_back(std::move(prefix), std::move(message));
     entry.charge = memory.Add(entry.message.memory_bytes());
     entry.pieces.push_back(entry.prefix);
@@ -49,13 +49,13 @@ class SendQueue {
 
  private:
   struct Entry {
-    Entry(std::string prefix, Outgoing message)
+    Entry(std::string prefix, OutgoingMessage message)
         : prefix(std::move(prefix)), message(std::move(message)) {}
 
     const std::string prefix;
-    const Outgoing message;
+    const OutgoingMessage message;
     absl::InlinedVector<std::string_view, 2> pieces;  // What is left of those two.
-    ByteBudget::Charge charge;
+    MemoryBudget::Charge charge;
   };
 
   std::list<Entry> entries_;

@@ -38,7 +38,7 @@ std::string LabelsOf(const MethodMetrics& method) {
                       ",", Label("grpc_type", method.type));
 }
 
-void AddIdentity(MetricsText& text, const Backend& backend) {
+void AddIdentity(PrometheusText& text, const ServerContext& context) {
   const auto constant = [&](const char* name, const char* help, const std::string& label) {
     text.Gauges(name, help);
     text.Sample(label, 1);
@@ -50,14 +50,14 @@ void AddIdentity(MetricsText& text, const Backend& backend) {
   constant("etcd_cluster_version", "The same, without its last number.",
            Label("cluster_version", std::string(kCluster.substr(0, kCluster.rfind('.')))));
   constant("etcd_server_id", "This member's id.",
-           Label("server_id", absl::Hex(backend.membership.member_id)));
+           Label("server_id", absl::Hex(context.membership.member_id)));
   text.Gauge("etcd_server_has_leader", "Always 1.", 1);
   text.Gauge("etcd_server_is_leader", "Always 1.", 1);
   text.Gauge("etcd_server_is_learner", "Always 0.", 0);
   text.Counter("etcd_server_leader_changes_seen_total", "Always 1, for the start.", 1);
 }
 
-void AddCalls(MetricsText& text, const AllMethodMetrics& methods, bool with_durations) {
+void AddCalls(PrometheusText& text, const AllMethodMetrics& methods, bool with_durations) {
   const auto for_each = [&](Counter MethodMetrics::* counter) {
     for (const auto& method : methods) text.Sample(LabelsOf(*method), ((*method).*counter).value());
   };
@@ -91,7 +91,7 @@ void AddCalls(MetricsText& text, const AllMethodMetrics& methods, bool with_dura
                Total(methods, &MethodMetrics::slow));
 }
 
-void AddMachineIds(MetricsText& text, const AllMethodMetrics& methods) {
+void AddMachineIds(PrometheusText& text, const AllMethodMetrics& methods) {
   constexpr char kService[] = "skiff.v1.MachineId";
   text.Counters("skiff_machine_id_operations_total", "Machine-id calls that succeeded.");
   for (const auto& method : methods) {
@@ -106,7 +106,7 @@ void AddMachineIds(MetricsText& text, const AllMethodMetrics& methods) {
   }
 }
 
-void AddWrites(MetricsText& text, const NodeStats& stats) {
+void AddWrites(PrometheusText& text, const NodeStats& stats) {
   const Committer::Stats& committer = stats.committer;
   // etcd has these two as gauges.
   text.Gauge("etcd_server_proposals_committed_total", "Writes run.", committer.committed);
@@ -126,7 +126,7 @@ void AddWrites(MetricsText& text, const NodeStats& stats) {
   text.Counter("etcd_mvcc_delete_total", "Keys deleted.", stats.store.deletes);
 }
 
-void AddStorage(MetricsText& text, const NodeStats& stats, const NodeOptions& options) {
+void AddStorage(PrometheusText& text, const NodeStats& stats, const NodeOptions& options) {
   const NodeStatus& status = stats.status;
   text.Gauge("etcd_debugging_mvcc_keys_total", "Keys that exist.", stats.state.live_keys);
   text.Gauge("etcd_debugging_mvcc_current_revision", "The newest revision.", status.revision.value);
@@ -159,14 +159,15 @@ void AddStorage(MetricsText& text, const NodeStats& stats, const NodeOptions& op
              database.pending_compaction_bytes);
 }
 
-void AddWatches(MetricsText& text, const WatchFeed::Stats& watches) {
+void AddWatches(PrometheusText& text, const WatchFeed::Stats& watches) {
   text.Gauge("etcd_debugging_mvcc_watch_stream_total", "Watch streams.", watches.streams);
   text.Gauge("etcd_debugging_mvcc_watcher_total", "Watches.", watches.watches);
-  text.Gauge("etcd_debugging_mvcc_slow_watcher_total", "Watches reading history.", watches.behind);
+  text.Gauge("etcd_debugging_mvcc_slow_watcher_total", "Watches reading history.",
+             watches.unsynced);
   text.Gauge("skiff_watch_queued_bytes", "Events not yet sent.", watches.queued_bytes);
 }
 
-void AddLeases(MetricsText& text, const Lessor::Stats& leases) {
+void AddLeases(PrometheusText& text, const Lessor::Stats& leases) {
   text.Gauge("skiff_leases", "Leases that exist.", leases.live);
   text.Counter("etcd_debugging_lease_granted_total", "Leases granted.", leases.granted);
   text.Counter("etcd_debugging_lease_renewed_total", "Renewals.", leases.renewed);
@@ -174,7 +175,7 @@ void AddLeases(MetricsText& text, const Lessor::Stats& leases) {
   text.Counter("etcd_debugging_server_lease_expired_total", "Leases expired.", leases.expired);
 }
 
-void AddAdmission(MetricsText& text, const NodeStats& stats, const NodeOptions& options) {
+void AddAdmission(PrometheusText& text, const NodeStats& stats, const NodeOptions& options) {
   using Permits = AdmissionController::Stats;
   const auto for_each = [&](auto figure) {
     for (const NodeStats::Budget& budget : stats.budgets) {
@@ -213,15 +214,15 @@ void AddAdmission(MetricsText& text, const NodeStats& stats, const NodeOptions& 
 
 }  // namespace
 
-Metrics::Metrics(const Backend& backend, const ServerOptions& options)
-    : backend_(backend),
+Metrics::Metrics(const ServerContext& context, const ServerOptions& options)
+    : context_(context),
       latency_histograms_(options.latency_histograms),
       slow_request_(options.slow_request) {}
 
 Metrics::~Metrics() = default;
 
 Methods Metrics::Count(Methods methods) {
-  const MethodMetrics::Options options{backend_.engine->options(), latency_histograms_,
+  const MethodMetrics::Options options{context_.engine->options(), latency_histograms_,
                                        slow_request_};
   for (Method& method : methods) {
     method.metrics = methods_.emplace_back(std::make_unique<MethodMetrics>(method, options)).get();
@@ -230,10 +231,10 @@ Methods Metrics::Count(Methods methods) {
 }
 
 std::string Metrics::Render() const {
-  const NodeStats stats = NodeStats::Of(*backend_.engine);
-  const NodeOptions& options = backend_.engine->options();
-  MetricsText text;
-  AddIdentity(text, backend_);
+  const NodeStats stats = NodeStats::Of(*context_.engine);
+  const NodeOptions& options = context_.engine->options();
+  PrometheusText text;
+  AddIdentity(text, context_);
   AddWrites(text, stats);
   AddStorage(text, stats, options);
   AddWatches(text, stats.watches);

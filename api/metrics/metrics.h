@@ -17,7 +17,7 @@ class Metrics {
  public:
   static constexpr char kContentType[] = "text/plain; version=0.0.4; charset=utf-8";
 
-  Metrics(const Backend& backend, const ServerOptions& options);
+  Metrics(const ServerContext& context, const ServerOptions& options);
   ~Metrics();
 
   // The same methods, each with the counters for its calls. Call it once, before
@@ -28,7 +28,7 @@ class Metrics {
   std::string Render() const;
 
  private:
-  const Backend& backend_;
+  const ServerContext& context_;
   const bool latency_histograms_;
   const std::chrono::milliseconds slow_request_;
   std::vector<std::unique_ptr<MethodMetrics>> methods_;

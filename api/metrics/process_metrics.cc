@@ -56,7 +56,7 @@ std::optional<int64_t> CountDescriptors() {
 
 }  // namespace
 
-void AddProcessMetrics(MetricsText& text) {
+void AddProcessMetrics(PrometheusText& text) {
   text.Counter("process_cpu_seconds_total", "User and system time.",
                ReadClock(CLOCK_PROCESS_CPUTIME_ID));
   if (const std::optional<Stat> stat = ReadStat()) {

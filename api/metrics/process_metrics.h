@@ -5,6 +5,6 @@
 namespace skiff {
 
 // Adds the process_* families that Prometheus' own libraries have, less any that /proc withholds.
-void AddProcessMetrics(MetricsText& text);
+void AddProcessMetrics(PrometheusText& text);
 
 }  // namespace skiff

@@ -14,22 +14,22 @@ std::string Seconds(std::chrono::nanoseconds duration) {
 
 }  // namespace
 
-void MetricsText::Family(const char* name, const char* type, const char* help) {
+void PrometheusText::Family(const char* name, const char* type, const char* help) {
   family_ = name;
   absl::StrAppend(&text_, "# HELP ", name, " ", help, "\n# TYPE ", name, " ", type, "\n");
 }
 
-void MetricsText::Line(const char* suffix, const std::string& labels, const std::string& value) {
+void PrometheusText::Line(const char* suffix, const std::string& labels, const std::string& value) {
   absl::StrAppend(&text_, family_, suffix);
   if (!labels.empty()) absl::StrAppend(&text_, "{", labels, "}");
   absl::StrAppend(&text_, " ", value, "\n");
 }
 
-void MetricsText::Sample(const std::string& labels, std::chrono::nanoseconds value) {
+void PrometheusText::Sample(const std::string& labels, std::chrono::nanoseconds value) {
   Line("", labels, Seconds(value));
 }
 
-void MetricsText::Sample(const std::string& labels, const Histogram::Counts& counts) {
+void PrometheusText::Sample(const std::string& labels, const Histogram::Counts& counts) {
   const std::string others = labels.empty() ? "" : labels + ",";
   int64_t total = 0;
   for (int bucket = 0; bucket <= Histogram::kBounds; ++bucket) {

@@ -13,7 +13,7 @@ namespace skiff {
 
 // Writes Prometheus' text format. Names and labels are our own words, never a client's, so nothing
 // needs escaping.
-class MetricsText {
+class PrometheusText {
  public:
   // Starts a family, which the samples that follow belong to.
   void Counters(const char* name, const char* help) { Family(name, "counter", help); }

@@ -18,7 +18,7 @@ namespace skiff {
 namespace {
 
 // None of this matters to a unix socket.
-void Tune(const Socket& connection) {
+void Tune(const UniqueFd& connection) {
   const int on = 1;
   setsockopt(connection.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   // A short reply would wait behind whatever the kernel has taken and not yet sent.
@@ -33,7 +33,7 @@ void Tune(const Socket& connection) {
 
 // If connections took every descriptor, the store could not open its next file. Descriptors are
 // given out lowest first, so refusing the high ones keeps that many free.
-bool IsReservedForStore(const Socket& socket) {
+bool IsReservedForStore(const UniqueFd& socket) {
   constexpr rlim_t kMostReserved = 640;
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
@@ -45,13 +45,13 @@ bool IsReservedForStore(const Socket& socket) {
 
 absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Start(std::vector<Listener> listeners,
                                                           Receiver receiver) {
-  Socket stop(eventfd(0, EFD_CLOEXEC));
+  UniqueFd stop(eventfd(0, EFD_CLOEXEC));
   if (!stop.is_open()) return absl::ResourceExhaustedError(std::generic_category().message(errno));
   return std::unique_ptr<Acceptor>(
       new Acceptor(std::move(listeners), std::move(receiver), std::move(stop)));
 }
 
-Acceptor::Acceptor(std::vector<Listener> listeners, Receiver receiver, Socket stop)
+Acceptor::Acceptor(std::vector<Listener> listeners, Receiver receiver, UniqueFd stop)
     : listeners_(std::move(listeners)),
       receiver_(std::move(receiver)),
       stop_(std::move(stop)),
@@ -79,7 +79,7 @@ void Acceptor::Run() {
 }
 
 bool Acceptor::AcceptOne(size_t listener) {
-  Socket connection(
+  UniqueFd connection(
       accept4(listeners_[listener].socket.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!connection.is_open()) return errno == EAGAIN || errno == EINTR || errno == ECONNABORTED;
   if (IsReservedForStore(connection)) return true;

@@ -16,14 +16,14 @@ namespace skiff {
 class Acceptor {
  public:
   // `listener` is an index.
-  using Receiver = absl::AnyInvocable<void(size_t listener, Socket connection)>;
+  using Receiver = absl::AnyInvocable<void(size_t listener, UniqueFd connection)>;
 
   static absl::StatusOr<std::unique_ptr<Acceptor>> Start(std::vector<Listener> listeners,
                                                          Receiver receiver);
   ~Acceptor();
 
  private:
-  Acceptor(std::vector<Listener> listeners, Receiver receiver, Socket stop);
+  Acceptor(std::vector<Listener> listeners, Receiver receiver, UniqueFd stop);
 
   void Run();
   // False if the process is short of descriptors or memory.
@@ -31,7 +31,7 @@ class Acceptor {
 
   const std::vector<Listener> listeners_;
   Receiver receiver_;
-  const Socket stop_;  // An eventfd.
+  const UniqueFd stop_;  // An eventfd.
   std::thread thread_;
 };
 

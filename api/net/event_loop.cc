@@ -51,8 +51,8 @@ EventLoop::Timer::~Timer() {
 }
 
 absl::StatusOr<std::shared_ptr<EventLoop>> EventLoop::Start() {
-  Socket epoll(epoll_create1(EPOLL_CLOEXEC));
-  Socket wakeup(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
+  UniqueFd wakeup(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   // Edge-triggered, so that it never has to be read.
   epoll_event event{EPOLLIN | EPOLLET, {.ptr = nullptr}};
   if (!epoll.is_open() || !wakeup.is_open() ||

@@ -117,7 +117,8 @@ class EventLoop final : public Executor, public std::enable_shared_from_this<Eve
   void ForEachHandler(absl::FunctionRef<void(Handler&)> visit);
 
  private:
-  EventLoop(Socket epoll, Socket wakeup) : epoll_(std::move(epoll)), wakeup_(std::move(wakeup)) {}
+  EventLoop(UniqueFd epoll, UniqueFd wakeup)
+      : epoll_(std::move(epoll)), wakeup_(std::move(wakeup)) {}
 
   void Run();
   int TimeoutMilliseconds() const;
@@ -129,8 +130,8 @@ class EventLoop final : public Executor, public std::enable_shared_from_this<Eve
   void EndTurn();
   void DropTasks();
 
-  const Socket epoll_;
-  const Socket wakeup_;  // An eventfd, written when `posted_` stops being empty.
+  const UniqueFd epoll_;
+  const UniqueFd wakeup_;  // An eventfd, written when `posted_` stops being empty.
   std::thread thread_;
 
   std::multimap<Time::time_point, Timer*> timers_;

@@ -9,7 +9,7 @@ namespace skiff {
 
 // How long a new connection has to get through TLS, and send the headers of its first request or
 // open HTTP/2.
-inline constexpr std::chrono::seconds kGreetingPatience{10};
+inline constexpr std::chrono::seconds kHandshakeTimeout{10};
 
 // How long a stop waits for clients to take their last replies.
 inline constexpr std::chrono::seconds kStopGrace{2};

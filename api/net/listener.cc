@@ -19,7 +19,7 @@ namespace {
 
 // Sets `port` to the one that was bound. Fails with kInvalidArgument if `host` is no IP address,
 // and with kNotFound if the machine does not have it.
-absl::StatusOr<Socket> Listen(const std::string& host, int& port) {
+absl::StatusOr<UniqueFd> Listen(const std::string& host, int& port) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
@@ -27,7 +27,7 @@ absl::StatusOr<Socket> Listen(const std::string& host, int& port) {
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> address(found, freeaddrinfo);
 
-  Socket listener(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  UniqueFd listener(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const int on = 1;
   const int off = 0;
   // The first lets a restart have the port at once. With the second, [::] takes IPv4 too.
@@ -49,7 +49,7 @@ absl::StatusOr<Socket> Listen(const std::string& host, int& port) {
   return listener;
 }
 
-bool IsLoopback(const Socket& socket) {
+bool IsLoopback(const UniqueFd& socket) {
   sockaddr_in6 address{};
   socklen_t size = sizeof address;
   getsockname(socket.fd(), reinterpret_cast<sockaddr*>(&address), &size);
@@ -64,18 +64,18 @@ absl::Status OpenTcp(Listener& listener) {
 
   // As in etcd, localhost is IPv4's, and "every address" is both families' if there are two.
   const bool everywhere = host.empty() || host == "0.0.0.0";
-  absl::StatusOr<Socket> socket = Listen(everywhere            ? "::"
-                                         : host == "localhost" ? "127.0.0.1"
-                                                               : host,
-                                         port);
+  absl::StatusOr<UniqueFd> socket = Listen(everywhere            ? "::"
+                                           : host == "localhost" ? "127.0.0.1"
+                                                                 : host,
+                                           port);
   if (everywhere && absl::IsNotFound(socket.status())) socket = Listen("0.0.0.0", port);
   SKIFF_ASSIGN(listener.socket, std::move(socket));
   listener.is_local = IsLoopback(listener.socket);
   return absl::OkStatus();
 }
 
-Socket UnixSocket() {
-  return Socket(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+UniqueFd UnixSocket() {
+  return UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
 absl::Status OpenUnix(Listener& listener) {
@@ -92,7 +92,7 @@ absl::Status OpenUnix(Listener& listener) {
   if (lstat(path.c_str(), &file) == 0) {
     if (!S_ISSOCK(file.st_mode))
       return absl::AlreadyExistsError("a file that is not a socket is in the way");
-    const Socket probe = UnixSocket();
+    const UniqueFd probe = UnixSocket();
     if (connect(probe.fd(), address, sizeof name) != 0 && errno == ECONNREFUSED)
       unlink(path.c_str());
   }

@@ -16,7 +16,7 @@ struct Listener {
   static absl::StatusOr<Listener> Open(Url url);
 
   Url url;  // With the port that was picked.
-  Socket socket{};
+  UniqueFd socket{};
   bool is_local = true;          // Other machines cannot reach it.
   std::shared_ptr<void> file{};  // Removes a unix socket's file.
 };

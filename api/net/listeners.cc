@@ -34,16 +34,16 @@ bool Share(const Url& a, const Url& b) {
 }
 
 // Adds `url` to the entrance that has its address, or else opens one. Gives it with its real port.
-absl::StatusOr<Url> Listen(const Url& url, Entrances::Purpose purpose,
-                           std::vector<Entrances::Entrance>& all) {
-  for (Entrances::Entrance& other : all) {
-    if (other.purpose == purpose && other.urls.size() == 1 && Share(url, other.urls[0])) {
+absl::StatusOr<Url> Listen(const Url& url, Listeners::Role role,
+                           std::vector<Listeners::Entry>& all) {
+  for (Listeners::Entry& other : all) {
+    if (other.role == role && other.urls.size() == 1 && Share(url, other.urls[0])) {
       return other.urls.emplace_back(url);
     }
   }
   SKIFF_ASSIGN(Listener listener, Listener::Open(url));
   const Url bound = listener.url;
-  all.push_back({std::move(listener), purpose, {bound}});
+  all.push_back({std::move(listener), role, {bound}});
   return bound;
 }
 
@@ -63,43 +63,42 @@ absl::Status CheckTlsOptions(const TlsOptions& tls, bool has_secure_url) {
   return ParseCipherSuites(tls.cipher_suites).status();
 }
 
-absl::StatusOr<Entrances> Entrances::Open(const ServerOptions& options, const NodeOptions& log_to) {
+absl::StatusOr<Listeners> Listeners::Open(const ServerOptions& options, const NodeOptions& log_to) {
   if (options.listen_urls.empty())
     return absl::InvalidArgumentError("there is no URL to listen on");
-  Entrances entrances;
+  Listeners listeners;
   std::vector<Url> urls;
-  std::vector<Purpose> purposes;
-  for (const auto& [texts, purpose] :
-       {std::pair(&options.listen_urls, Purpose::kClients),
-        std::pair(&options.listen_http_urls, Purpose::kHttpClients),
-        std::pair(&options.listen_metrics_urls, Purpose::kMetrics)}) {
+  std::vector<Role> roles;
+  for (const auto& [texts, role] : {std::pair(&options.listen_urls, Role::kClients),
+                                    std::pair(&options.listen_http_urls, Role::kHttpClients),
+                                    std::pair(&options.listen_metrics_urls, Role::kMetrics)}) {
     for (const std::string& text : *texts) {
       SKIFF_ASSIGN(Url url, Url::Parse(text));
       urls.push_back(std::move(url));
-      purposes.push_back(purpose);
+      roles.push_back(role);
     }
   }
   const TlsOptions& tls = options.tls;
-  SKIFF_ASSIGN(entrances.tls, OpenTls(urls, tls, log_to));
+  SKIFF_ASSIGN(listeners.tls, OpenTls(urls, tls, log_to));
 
   const bool wants_tls =
       !tls.cert_file.empty() || !tls.key_file.empty() || !tls.cipher_suites.empty();
   for (size_t i = 0; i < urls.size(); ++i) {
-    SKIFF_ASSIGN(const Url url, Listen(urls[i], purposes[i], entrances.all));
-    if (wants_tls && !urls[i].is_secure() && purposes[i] != Purpose::kMetrics) {
+    SKIFF_ASSIGN(const Url url, Listen(urls[i], roles[i], listeners.all));
+    if (wants_tls && !urls[i].is_secure() && roles[i] != Role::kMetrics) {
       Log(log_to, LogLevel::kWarning,
           "the TLS settings do not apply to " + url.ToString() + ", which is plain text");
     }
-    if (purposes[i] == Purpose::kClients) entrances.client_urls.push_back(url.ToString());
+    if (roles[i] == Role::kClients) listeners.client_urls.push_back(url.ToString());
   }
-  return entrances;
+  return listeners;
 }
 
-std::vector<std::string> Entrances::ExposedUrls() const {
+std::vector<std::string> Listeners::ExposedUrls() const {
   std::vector<std::string> urls;
-  for (const Entrance& entrance : all) {
-    if (entrance.purpose == Purpose::kMetrics || entrance.listener.is_local) continue;
-    for (const Url& url : entrance.urls) {
+  for (const Entry& entry : all) {
+    if (entry.role == Role::kMetrics || entry.listener.is_local) continue;
+    for (const Url& url : entry.urls) {
       if (!url.is_secure()) urls.push_back(url.ToString());
     }
   }

@@ -21,14 +21,14 @@ constexpr std::string_view kHttp2Start = "PRI ";
 // A connection whose protocol is not yet known.
 class ProtocolMux::Handshake final : public EventLoop::Handler {
  public:
-  Handshake(ProtocolMux& mux, EventLoop& loop, Socket socket, const Protocols& protocols,
+  Handshake(ProtocolMux& mux, EventLoop& loop, UniqueFd socket, const Protocols& protocols,
             std::shared_ptr<const TlsContext> tls)
       : Handler(loop, socket.fd()),
         mux_(mux),
         protocols_(protocols),
         tls_(std::move(tls)),
         client_{.socket = StreamSocket(std::move(socket)),
-                .deadline = Time::now() + kGreetingPatience} {}
+                .deadline = Time::now() + kHandshakeTimeout} {}
 
   void OnStart() override { WaitFor(EPOLLIN); }
 
@@ -138,7 +138,7 @@ ProtocolMux::~ProtocolMux() {
   for (const auto& loop : loops_) loop->Join();
 }
 
-void ProtocolMux::Serve(Socket socket, const Protocols& protocols,
+void ProtocolMux::Serve(UniqueFd socket, const Protocols& protocols,
                         std::shared_ptr<const TlsContext> tls) {
   EventLoop& loop = *loops_[connections_++ % loops_.size()];
   loop.Post(
@@ -148,7 +148,7 @@ void ProtocolMux::Serve(Socket socket, const Protocols& protocols,
 
 void ProtocolMux::Tick() {
   // Keep-alives wait while a loop is held up, so leases must wait too.
-  const RunningClock::Expectation turn = clock_.Expect();
+  const RunningClock::StallGuard turn = clock_.WatchForStall();
   const bool is_second = ++ticks_ % (std::chrono::seconds(1) / RunningClock::kHeartbeat) == 0;
   for (const auto& loop : loops_) {
     loop->Post([&loop, turn, is_second] {

@@ -41,7 +41,7 @@ class ProtocolMux {
   ~ProtocolMux();
 
   // `protocols` must outlive this. `tls` is null if the listener has none. One thread may call.
-  void Serve(Socket socket, const Protocols& protocols, std::shared_ptr<const TlsContext> tls);
+  void Serve(UniqueFd socket, const Protocols& protocols, std::shared_ptr<const TlsContext> tls);
 
  private:
   class Handshake;

@@ -19,7 +19,7 @@ class StreamSocket {
  public:
   enum class HandshakeStep { kDone, kNeedsInput, kNeedsOutput };
 
-  explicit StreamSocket(Socket socket) : socket_(std::move(socket)) {}
+  explicit StreamSocket(UniqueFd socket) : socket_(std::move(socket)) {}
 
   int fd() const { return socket_.fd(); }
   // Null in plain text.
@@ -50,7 +50,7 @@ class StreamSocket {
 
   std::optional<size_t> ReadTls(std::span<char> room);
 
-  Socket socket_;
+  UniqueFd socket_;
   std::unique_ptr<ssl_st, FreeTls> tls_;
   bool has_buffered_input_ = false;
 };

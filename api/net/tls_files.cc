@@ -57,7 +57,7 @@ absl::StatusOr<TlsFile> TlsFile::Read(const std::string& role, const std::string
   const auto unreadable = [&] {
     return Invalid(file, "cannot be read: " + std::generic_category().message(errno));
   };
-  const Socket descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const UniqueFd descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat facts{};
   if (!descriptor.is_open() || fstat(descriptor.fd(), &facts) != 0) return unreadable();
   if (!S_ISREG(facts.st_mode)) return Invalid(file, "is not a regular file");

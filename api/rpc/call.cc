@@ -13,7 +13,7 @@ void Call::Start() {
   metrics_.emplace(*method_.metrics);
   if (method_.unary) return Read();
   // Finish() lets the handler go, so whoever runs it holds it meanwhile.
-  const auto handler = handler_ = method_.stream(backend_, *this);
+  const auto handler = handler_ = method_.stream(context_, *this);
   handler->OnStart();
 }
 
@@ -42,11 +42,11 @@ void Call::RunUnary(std::string_view request) {
   // The method uses the backend until it replies, even if the client has gone by then.
   executor_->Hold();
   method_.unary(
-      backend_, caller_, request,
+      context_, caller_, request,
       [executor = executor_, call = weak_from_this(),
-       &memory = backend_.engine->meter().memory()](absl::StatusOr<std::string> reply) mutable {
+       &memory = context_.engine->admission().memory()](absl::StatusOr<std::string> reply) mutable {
         // Charged here, so that the next scan cannot start before this one's reply counts.
-        ByteBudget::Charge charge = memory.Add(reply.ok() ? std::ssize(*reply) : 0);
+        MemoryBudget::Charge charge = memory.Add(reply.ok() ? std::ssize(*reply) : 0);
         executor->Post([&executor = *executor, call = std::move(call), reply = std::move(reply),
                         charge = std::move(charge)]() mutable {
           executor.Release();
@@ -58,7 +58,7 @@ void Call::RunUnary(std::string_view request) {
       });
 }
 
-void Call::Write(Outgoing message) {
+void Call::Write(OutgoingMessage message) {
   if (is_finished_) return;
   metrics_->OnSent(message.size_bytes());
   SendMessage(std::move(message));

@@ -20,17 +20,18 @@ class Call : public Stream, public std::enable_shared_from_this<Call> {
  public:
   const Caller& caller() const final { return caller_; }
   std::shared_ptr<Executor> executor() const final { return executor_; }
-  void Write(Outgoing message) final;
+  void Write(OutgoingMessage message) final;
   void Finish(absl::Status status) final;
 
  protected:
-  Call(Backend& backend, const Method& method, Caller caller, std::shared_ptr<Executor> executor)
-      : backend_(backend),
+  Call(ServerContext& context, const Method& method, Caller caller,
+       std::shared_ptr<Executor> executor)
+      : context_(context),
         method_(method),
         caller_(std::move(caller)),
         executor_(std::move(executor)) {}
 
-  Backend& backend() const { return backend_; }
+  ServerContext& context() const { return context_; }
   const Method& method() const { return method_; }
   bool is_finished() const { return is_finished_; }
 
@@ -43,7 +44,7 @@ class Call : public Stream, public std::enable_shared_from_this<Call> {
   // The server is stopping. A stream ends with kStopped, and a unary call goes on.
   void Drain();
 
-  virtual void SendMessage(Outgoing message) = 0;
+  virtual void SendMessage(OutgoingMessage message) = 0;
   // Called once, with the status in etcd's words. It must follow any message under way.
   virtual void SendStatus(absl::Status status) = 0;
 
@@ -58,7 +59,7 @@ class Call : public Stream, public std::enable_shared_from_this<Call> {
  private:
   void RunUnary(std::string_view request);
 
-  Backend& backend_;
+  ServerContext& context_;
   const Method& method_;
   const Caller caller_;
   const std::shared_ptr<Executor> executor_;

@@ -19,7 +19,7 @@ class MessageLite;
 
 namespace skiff {
 
-struct Backend;
+struct ServerContext;
 class MethodMetrics;
 
 // Takes the serialised reply, or the error. Any thread may call it.
@@ -29,8 +29,8 @@ using Reply = Done<std::string>;
 // must not wait for anything.
 struct Method {
   std::string path;  // As gRPC spells it: /package.Service/Method.
-  std::function<void(Backend&, const Caller&, std::string_view request, Reply)> unary{};
-  std::function<std::shared_ptr<StreamHandler>(Backend&, Stream&)> stream{};
+  std::function<void(ServerContext&, const Caller&, std::string_view request, Reply)> unary{};
+  std::function<std::shared_ptr<StreamHandler>(ServerContext&, Stream&)> stream{};
   // Its messages are handled as they arrive, ahead of the calls that are waiting to run.
   bool is_urgent = false;
   MethodMetrics* metrics = nullptr;  // Set before it is served.
@@ -52,22 +52,22 @@ absl::Status CheckReplySize(size_t size);
 absl::StatusOr<std::string> Serialize(const google::protobuf::MessageLite& message);
 
 template <typename Request>
-Method Unary(const char* path, void (*handler)(Backend&, const Caller&, Request&, Reply)) {
+Method Unary(const char* path, void (*handler)(ServerContext&, const Caller&, Request&, Reply)) {
   return {.path = path,
-          .unary = [handler](Backend& backend, const Caller& caller, std::string_view bytes,
+          .unary = [handler](ServerContext& context, const Caller& caller, std::string_view bytes,
                              Reply reply) {
             Request request;
             if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) {
               return reply(std::move(parsed));
             }
-            handler(backend, caller, request, std::move(reply));
+            handler(context, caller, request, std::move(reply));
           }};
 }
 
 template <typename Handler>
 Method Streaming(const char* path) {
-  return {.path = path, .stream = [](Backend& backend, Stream& stream) {
-            return std::make_shared<Handler>(backend, stream);
+  return {.path = path, .stream = [](ServerContext& context, Stream& stream) {
+            return std::make_shared<Handler>(context, stream);
           }};
 }
 

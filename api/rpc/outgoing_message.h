@@ -11,17 +11,17 @@ namespace skiff {
 
 // A serialised message for a stream. It may borrow large pieces, so that a value that goes to ten
 // thousand watchers is in memory once.
-struct Outgoing {
-  struct Loan {
+struct OutgoingMessage {
+  struct Slice {
     size_t offset;  // Where in `own` it belongs.
     std::string_view bytes;
-    std::shared_ptr<const void> lender;
+    std::shared_ptr<const void> owner;
   };
 
-  Outgoing(std::string bytes = {}) : own(std::move(bytes)) {}
+  OutgoingMessage(std::string bytes = {}) : own(std::move(bytes)) {}
 
-  void Borrow(std::string_view bytes, std::shared_ptr<const void> lender) {
-    loans.push_back({own.size(), bytes, std::move(lender)});
+  void Borrow(std::string_view bytes, std::shared_ptr<const void> owner) {
+    slices.push_back({own.size(), bytes, std::move(owner)});
     borrowed_bytes += std::ssize(bytes);
   }
 
@@ -30,7 +30,7 @@ struct Outgoing {
   // Its own bytes, and its share of the rest.
   int64_t memory_bytes() const {
     int64_t bytes = std::ssize(own);
-    for (const Loan& loan : loans) bytes += std::ssize(loan.bytes) / loan.lender.use_count();
+    for (const Slice& slice : slices) bytes += std::ssize(slice.bytes) / slice.owner.use_count();
     return bytes;
   }
 
@@ -38,23 +38,23 @@ struct Outgoing {
   template <typename Visit>
   void ForEachPiece(Visit visit) const {
     size_t done = 0;
-    for (const Loan& loan : loans) {
-      visit(std::string_view(own).substr(done, loan.offset - done));
-      visit(loan.bytes);
-      done = loan.offset;
+    for (const Slice& slice : slices) {
+      visit(std::string_view(own).substr(done, slice.offset - done));
+      visit(slice.bytes);
+      done = slice.offset;
     }
     visit(std::string_view(own).substr(done));
   }
 
   std::string Flatten() && {
-    if (loans.empty()) return std::move(own);
+    if (slices.empty()) return std::move(own);
     std::string whole;
     ForEachPiece([&](std::string_view piece) { whole += piece; });
     return whole;
   }
 
   std::string own;
-  std::vector<Loan> loans;
+  std::vector<Slice> slices;
   int64_t borrowed_bytes = 0;
 };
 

@@ -20,7 +20,7 @@ uint64_t IdOf(const std::string& bytes) {
 
 }  // namespace
 
-void Backend::FillHeader(Revision revision, etcdserverpb::ResponseHeader& header) const {
+void ServerContext::FillHeader(Revision revision, etcdserverpb::ResponseHeader& header) const {
   header.set_cluster_id(membership.cluster_id);
   header.set_member_id(membership.member_id);
   header.set_revision(revision.value);

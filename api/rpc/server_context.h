@@ -17,7 +17,7 @@ class ResponseHeader;
 namespace skiff {
 
 // What the handlers of one server work with.
-struct Backend {
+struct ServerContext {
   void FillHeader(Revision revision, etcdserverpb::ResponseHeader& header) const;
 
   // The transport refuses a message above this. It is more than a node accepts, so that a request

@@ -14,7 +14,7 @@ inline constexpr int64_t kNegligibleBytes = 4 << 10;
 
 // Whether `bytes` have waited for their client for too long, and must be given up: memory is short,
 // and the client has had 5 s, plus 1 s for each 2 MiB.
-inline bool MustShed(const ByteBudget& memory, int64_t bytes,
+inline bool MustShed(const MemoryBudget& memory, int64_t bytes,
                      std::chrono::steady_clock::duration waited) {
   return memory.is_half_used() && waited > std::chrono::seconds(5 + bytes / (2 << 20));
 }

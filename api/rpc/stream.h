@@ -53,7 +53,7 @@ class Stream {
   // Asks for one OnMessage() or OnHalfClose(). One at a time.
   virtual void Read() = 0;
   // Sends one message, and then calls OnWritten(). One at a time.
-  virtual void Write(Outgoing message) = 0;
+  virtual void Write(OutgoingMessage message) = 0;
   // Ends the call once any write under way is out. The handler hears nothing more.
   virtual void Finish(absl::Status status) = 0;
 };

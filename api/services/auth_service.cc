@@ -13,16 +13,16 @@ namespace {
 namespace pb = etcdserverpb;
 
 // Every reply to a change is only a header, so one message serves for all.
-Done<Revision> ReplyWithHeader(const Backend& backend, Reply reply) {
+Done<Revision> ReplyWithHeader(const ServerContext& context, Reply reply) {
   return ReplyWith<pb::AuthEnableResponse>(std::move(reply), [&](Revision now, auto& message) {
-    backend.FillHeader(now, *message.mutable_header());
+    context.FillHeader(now, *message.mutable_header());
   });
 }
 
 template <typename Message, typename Fill>
-auto ReplyWithAnswer(const Backend& backend, Reply reply, Fill fill) {
-  return ReplyWith<Message>(std::move(reply), [&backend, fill](auto& answer, Message& message) {
-    backend.FillHeader(answer.revision, *message.mutable_header());
+auto ReplyWithAnswer(const ServerContext& context, Reply reply, Fill fill) {
+  return ReplyWith<Message>(std::move(reply), [&context, fill](auto& answer, Message& message) {
+    context.FillHeader(answer.revision, *message.mutable_header());
     fill(answer.value, message);
   });
 }
@@ -81,78 +81,83 @@ absl::Status Apply(const pb::AuthRoleRevokePermissionRequest& request, Accounts&
 }
 
 template <typename Request>
-void Edit(Backend& backend, const Caller& caller, Request& request, Reply reply) {
+void Edit(ServerContext& context, const Caller& caller, Request& request, Reply reply) {
   const int64_t bytes = SizeOf(request);
-  backend.engine->auth().Edit(
+  context.engine->auth().Edit(
       caller, bytes,
       [request = std::move(request)](Accounts& accounts) { return Apply(request, accounts); },
-      ReplyWithHeader(backend, std::move(reply)));
+      ReplyWithHeader(context, std::move(reply)));
 }
 
 // `change` takes the user's name and the hash of the request's password.
 template <typename Request, typename Change>
-void EditWithPassword(Backend& backend, const Caller& caller, const Request& request, Change change,
-                      Reply reply) {
-  backend.engine->auth().EditWithPassword(
+void EditWithPassword(ServerContext& context, const Caller& caller, const Request& request,
+                      Change change, Reply reply) {
+  context.engine->auth().EditWithPassword(
       caller, SizeOf(request), request.password(),
       [change, name = request.name()](Accounts& accounts, std::string hash) {
         return (accounts.*change)(name, std::move(hash));
       },
-      ReplyWithHeader(backend, std::move(reply)));
+      ReplyWithHeader(context, std::move(reply)));
 }
 
-void AddUser(Backend& backend, const Caller& caller, pb::AuthUserAddRequest& request, Reply reply) {
-  if (request.options().no_password()) return Edit(backend, caller, request, std::move(reply));
-  EditWithPassword(backend, caller, request, &Accounts::AddUser, std::move(reply));
+void AddUser(ServerContext& context, const Caller& caller, pb::AuthUserAddRequest& request,
+             Reply reply) {
+  if (request.options().no_password()) return Edit(context, caller, request, std::move(reply));
+  EditWithPassword(context, caller, request, &Accounts::AddUser, std::move(reply));
 }
 
-void ChangePassword(Backend& backend, const Caller& caller,
+void ChangePassword(ServerContext& context, const Caller& caller,
                     pb::AuthUserChangePasswordRequest& request, Reply reply) {
-  if (request.password().empty()) return Edit(backend, caller, request, std::move(reply));
-  EditWithPassword(backend, caller, request, &Accounts::SetPassword, std::move(reply));
+  if (request.password().empty()) return Edit(context, caller, request, std::move(reply));
+  EditWithPassword(context, caller, request, &Accounts::SetPassword, std::move(reply));
 }
 
-void Authenticate(Backend& backend, const Caller& caller, pb::AuthenticateRequest& request,
+void Authenticate(ServerContext& context, const Caller& caller, pb::AuthenticateRequest& request,
                   Reply reply) {
-  backend.engine->auth().LogIn(
+  context.engine->auth().LogIn(
       caller, request.name(), request.password(),
       ReplyWithAnswer<pb::AuthenticateResponse>(
-          backend, std::move(reply), [](auto& token, auto& message) { message.set_token(token); }));
+          context, std::move(reply), [](auto& token, auto& message) { message.set_token(token); }));
 }
 
-void Status(Backend& backend, const Caller& caller, pb::AuthStatusRequest&, Reply reply) {
+void Status(ServerContext& context, const Caller& caller, pb::AuthStatusRequest&, Reply reply) {
   const auto fill = [](const AuthState& state, auto& message) {
     message.set_enabled(state.enabled);
     message.set_authrevision(state.revision);
   };
-  backend.engine->auth().Status(
-      caller, ReplyWithAnswer<pb::AuthStatusResponse>(backend, std::move(reply), fill));
+  context.engine->auth().Status(
+      caller, ReplyWithAnswer<pb::AuthStatusResponse>(context, std::move(reply), fill));
 }
 
 constexpr auto kFillRoles = [](const std::vector<std::string>& names, auto& message) {
   for (const std::string& name : names) message.add_roles(name);
 };
 
-void GetUser(Backend& backend, const Caller& caller, pb::AuthUserGetRequest& request, Reply reply) {
-  backend.engine->auth().RolesOf(
+void GetUser(ServerContext& context, const Caller& caller, pb::AuthUserGetRequest& request,
+             Reply reply) {
+  context.engine->auth().RolesOf(
       caller, request.name(),
-      ReplyWithAnswer<pb::AuthUserGetResponse>(backend, std::move(reply), kFillRoles));
+      ReplyWithAnswer<pb::AuthUserGetResponse>(context, std::move(reply), kFillRoles));
 }
 
-void ListRoles(Backend& backend, const Caller& caller, pb::AuthRoleListRequest&, Reply reply) {
-  backend.engine->auth().ListRoles(
-      caller, ReplyWithAnswer<pb::AuthRoleListResponse>(backend, std::move(reply), kFillRoles));
+void ListRoles(ServerContext& context, const Caller& caller, pb::AuthRoleListRequest&,
+               Reply reply) {
+  context.engine->auth().ListRoles(
+      caller, ReplyWithAnswer<pb::AuthRoleListResponse>(context, std::move(reply), kFillRoles));
 }
 
-void ListUsers(Backend& backend, const Caller& caller, pb::AuthUserListRequest&, Reply reply) {
+void ListUsers(ServerContext& context, const Caller& caller, pb::AuthUserListRequest&,
+               Reply reply) {
   const auto fill = [](const std::vector<std::string>& names, auto& message) {
     for (const std::string& name : names) message.add_users(name);
   };
-  backend.engine->auth().ListUsers(
-      caller, ReplyWithAnswer<pb::AuthUserListResponse>(backend, std::move(reply), fill));
+  context.engine->auth().ListUsers(
+      caller, ReplyWithAnswer<pb::AuthUserListResponse>(context, std::move(reply), fill));
 }
 
-void GetRole(Backend& backend, const Caller& caller, pb::AuthRoleGetRequest& request, Reply reply) {
+void GetRole(ServerContext& context, const Caller& caller, pb::AuthRoleGetRequest& request,
+             Reply reply) {
   const auto fill = [](const std::vector<Permission>& permissions, auto& message) {
     for (const auto& [type, keys] : permissions) {
       authpb::Permission& out = *message.add_perm();
@@ -161,9 +166,9 @@ void GetRole(Backend& backend, const Caller& caller, pb::AuthRoleGetRequest& req
       out.set_range_end(keys.end);
     }
   };
-  backend.engine->auth().PermissionsOf(
+  context.engine->auth().PermissionsOf(
       caller, request.role(),
-      ReplyWithAnswer<pb::AuthRoleGetResponse>(backend, std::move(reply), fill));
+      ReplyWithAnswer<pb::AuthRoleGetResponse>(context, std::move(reply), fill));
 }
 
 }  // namespace

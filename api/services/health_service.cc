@@ -10,16 +10,17 @@ namespace {
 namespace pb = grpc::health::v1;
 
 // As in etcd, the only name is the empty one, for the whole server.
-void Check(Backend& backend, const Caller& caller, pb::HealthCheckRequest& request, Reply reply) {
+void Check(ServerContext& context, const Caller& caller, pb::HealthCheckRequest& request,
+           Reply reply) {
   if (!request.service().empty()) return reply(absl::NotFoundError("unknown service"));
-  backend.engine->maintenance().Probe(
+  context.engine->maintenance().Probe(
       caller, ReplyWith<pb::HealthCheckResponse>(std::move(reply), [](Revision, auto& message) {
         message.set_status(pb::HealthCheckResponse::SERVING);
       }));
 }
 
-void List(Backend& backend, const Caller& caller, pb::HealthListRequest&, Reply reply) {
-  backend.engine->maintenance().Probe(
+void List(ServerContext& context, const Caller& caller, pb::HealthListRequest&, Reply reply) {
+  context.engine->maintenance().Probe(
       caller, ReplyWith<pb::HealthListResponse>(std::move(reply), [](Revision, auto& message) {
         (*message.mutable_statuses())[""].set_status(pb::HealthCheckResponse::SERVING);
       }));
@@ -28,7 +29,7 @@ void List(Backend& backend, const Caller& caller, pb::HealthListRequest&, Reply 
 // The status never changes: when the server stops serving, it ends the stream.
 class WatchHandler final : public StreamHandler {
  public:
-  WatchHandler(Backend&, Stream& stream) : StreamHandler(stream) {}
+  WatchHandler(ServerContext&, Stream& stream) : StreamHandler(stream) {}
 
   void OnMessage(std::string_view bytes) override {
     pb::HealthCheckRequest request;

@@ -53,7 +53,7 @@ size_t EncodedSize(const std::vector<KeyValue>& kvs) {
   return size;
 }
 
-void AppendEvent(const SharedEvent& event, bool with_prev_kv, Outgoing& message) {
+void AppendEvent(const SharedEvent& event, bool with_prev_kv, OutgoingMessage& message) {
   const auto append_value = [&](const std::string& value) {
     if (value.size() >= kLeastBorrowedBytes) return message.Borrow(value, event);
     message.own += value;

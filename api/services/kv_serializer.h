@@ -17,7 +17,7 @@ void AppendKvs(const std::vector<KeyValue>& kvs, std::string& message);
 size_t EncodedSize(const std::vector<KeyValue>& kvs);
 
 // One of the `events` of a WatchResponse.
-void AppendEvent(const SharedEvent& event, bool with_prev_kv, Outgoing& message);
+void AppendEvent(const SharedEvent& event, bool with_prev_kv, OutgoingMessage& message);
 size_t EncodedSize(const Event& event, bool with_prev_kv);
 
 }  // namespace skiff

@@ -17,16 +17,16 @@ using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
 template <typename Message>
-auto ReplyAs(const Backend& backend, Reply reply) {
-  return ReplyWith<Message>(std::move(reply), [&backend](auto& response, Message& message) {
+auto ReplyAs(const ServerContext& context, Reply reply) {
+  return ReplyWith<Message>(std::move(reply), [&context](auto& response, Message& message) {
     ToWire(response, message);
-    backend.FillHeader(response.revision, *message.mutable_header());
+    context.FillHeader(response.revision, *message.mutable_header());
   });
 }
 
-absl::StatusOr<std::string> Encode(const Backend& backend, const RangeResponse& found) {
+absl::StatusOr<std::string> Encode(const ServerContext& context, const RangeResponse& found) {
   pb::RangeResponse rest;
-  backend.FillHeader(found.revision, *rest.mutable_header());
+  context.FillHeader(found.revision, *rest.mutable_header());
   rest.set_more(found.more);
   rest.set_count(found.count);
   const size_t size = rest.ByteSizeLong() + EncodedSize(found.kvs);
@@ -38,28 +38,28 @@ absl::StatusOr<std::string> Encode(const Backend& backend, const RangeResponse& 
   return bytes;
 }
 
-void Range(Backend& backend, const Caller& caller, pb::RangeRequest& request, Reply reply) {
-  backend.engine->keys().Range(
+void Range(ServerContext& context, const Caller& caller, pb::RangeRequest& request, Reply reply) {
+  context.engine->keys().Range(
       caller, FromWire(request),
-      [&backend, reply = std::move(reply)](const absl::StatusOr<RangeResponse>& found) mutable {
-        reply(found.ok() ? Encode(backend, *found) : found.status());
+      [&context, reply = std::move(reply)](const absl::StatusOr<RangeResponse>& found) mutable {
+        reply(found.ok() ? Encode(context, *found) : found.status());
       });
 }
 
-void Put(Backend& backend, const Caller& caller, pb::PutRequest& request, Reply reply) {
-  backend.engine->keys().Put(caller, FromWire(request),
-                             ReplyAs<pb::PutResponse>(backend, std::move(reply)));
+void Put(ServerContext& context, const Caller& caller, pb::PutRequest& request, Reply reply) {
+  context.engine->keys().Put(caller, FromWire(request),
+                             ReplyAs<pb::PutResponse>(context, std::move(reply)));
 }
 
-void DeleteRange(Backend& backend, const Caller& caller, pb::DeleteRangeRequest& request,
+void DeleteRange(ServerContext& context, const Caller& caller, pb::DeleteRangeRequest& request,
                  Reply reply) {
-  backend.engine->keys().Delete(caller, FromWire(request),
-                                ReplyAs<pb::DeleteRangeResponse>(backend, std::move(reply)));
+  context.engine->keys().Delete(caller, FromWire(request),
+                                ReplyAs<pb::DeleteRangeResponse>(context, std::move(reply)));
 }
 
-void Txn(Backend& backend, const Caller& caller, pb::TxnRequest& request, Reply reply) {
-  backend.engine->keys().Txn(caller, FromWire(request),
-                             ReplyAs<pb::TxnResponse>(backend, std::move(reply)));
+void Txn(ServerContext& context, const Caller& caller, pb::TxnRequest& request, Reply reply) {
+  context.engine->keys().Txn(caller, FromWire(request),
+                             ReplyAs<pb::TxnResponse>(context, std::move(reply)));
 }
 
 // Takes one from `left` for each comparison and operation in a serialised transaction, at any
@@ -88,9 +88,9 @@ void CountParts(CodedInputStream& input, bool is_txn, int64_t& left) {
 // An empty operation is two bytes on the wire and two hundred in memory, so count before parsing.
 Method BoundedTxn() {
   Method method = Unary("/etcdserverpb.KV/Txn", Txn);
-  method.unary = [parse = std::move(method.unary)](Backend& backend, const Caller& caller,
+  method.unary = [parse = std::move(method.unary)](ServerContext& context, const Caller& caller,
                                                    std::string_view bytes, Reply reply) {
-    int64_t left = std::max<int64_t>(kMaxTxnParts, 3LL * backend.engine->options().max_txn_ops);
+    int64_t left = std::max<int64_t>(kMaxTxnParts, 3LL * context.engine->options().max_txn_ops);
     if (std::ssize(bytes) > 2 * left) {
       CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
                              static_cast<int>(bytes.size()));
@@ -98,16 +98,17 @@ Method BoundedTxn() {
       CountParts(input, /*is_txn=*/true, left);
     }
     left < 0 ? reply(MakeError(Error::kTooManyOps))
-             : parse(backend, caller, bytes, std::move(reply));
+             : parse(context, caller, bytes, std::move(reply));
   };
   return method;
 }
 
-void Compact(Backend& backend, const Caller& caller, pb::CompactionRequest& request, Reply reply) {
-  backend.engine->compactor().Compact(
+void Compact(ServerContext& context, const Caller& caller, pb::CompactionRequest& request,
+             Reply reply) {
+  context.engine->compactor().Compact(
       caller, {Revision(request.revision()), request.physical()},
       ReplyWith<pb::CompactionResponse>(std::move(reply), [&](Revision newest, auto& message) {
-        backend.FillHeader(newest, *message.mutable_header());
+        context.FillHeader(newest, *message.mutable_header());
       }));
 }
 

@@ -13,45 +13,47 @@ namespace {
 namespace pb = etcdserverpb;
 
 template <typename Message>
-void Fill(const Backend& backend, const LeaseResponse& lease, Message& message) {
-  backend.FillHeader(lease.revision, *message.mutable_header());
+void Fill(const ServerContext& context, const LeaseResponse& lease, Message& message) {
+  context.FillHeader(lease.revision, *message.mutable_header());
   message.set_id(lease.id.value);
   message.set_ttl(lease.ttl.count());
 }
 
-void Grant(Backend& backend, const Caller& caller, pb::LeaseGrantRequest& request, Reply reply) {
-  backend.engine->leases().Grant(
+void Grant(ServerContext& context, const Caller& caller, pb::LeaseGrantRequest& request,
+           Reply reply) {
+  context.engine->leases().Grant(
       caller, std::chrono::seconds(request.ttl()), LeaseId(request.id()),
       ReplyWith<pb::LeaseGrantResponse>(
-          std::move(reply), [&](auto& lease, auto& message) { Fill(backend, lease, message); }));
+          std::move(reply), [&](auto& lease, auto& message) { Fill(context, lease, message); }));
 }
 
-void Revoke(Backend& backend, const Caller& caller, pb::LeaseRevokeRequest& request, Reply reply) {
-  backend.engine->leases().Revoke(
+void Revoke(ServerContext& context, const Caller& caller, pb::LeaseRevokeRequest& request,
+            Reply reply) {
+  context.engine->leases().Revoke(
       caller, LeaseId(request.id()),
       ReplyWith<pb::LeaseRevokeResponse>(std::move(reply), [&](Revision revision, auto& message) {
-        backend.FillHeader(revision, *message.mutable_header());
+        context.FillHeader(revision, *message.mutable_header());
       }));
 }
 
-void TimeToLive(Backend& backend, const Caller& caller, pb::LeaseTimeToLiveRequest& request,
+void TimeToLive(ServerContext& context, const Caller& caller, pb::LeaseTimeToLiveRequest& request,
                 Reply reply) {
-  const auto fill = [&backend, id = request.id()](TimeToLiveResponse& lease, auto& message) {
-    backend.FillHeader(lease.revision, *message.mutable_header());
+  const auto fill = [&context, id = request.id()](TimeToLiveResponse& lease, auto& message) {
+    context.FillHeader(lease.revision, *message.mutable_header());
     message.set_id(id);
     message.set_ttl(lease.granted.count() == 0 ? -1 : lease.remaining.count());
     message.set_grantedttl(lease.granted.count());
     for (std::string& key : lease.keys) message.add_keys(std::move(key));
   };
-  backend.engine->leases().TimeToLive(
+  context.engine->leases().TimeToLive(
       caller, LeaseId(request.id()), request.keys(),
       ReplyWith<pb::LeaseTimeToLiveResponse>(std::move(reply), fill));
 }
 
-void List(Backend& backend, const Caller& caller, pb::LeaseLeasesRequest&, Reply reply) {
-  backend.engine->leases().List(
+void List(ServerContext& context, const Caller& caller, pb::LeaseLeasesRequest&, Reply reply) {
+  context.engine->leases().List(
       caller, ReplyWith<pb::LeaseLeasesResponse>(std::move(reply), [&](auto& all, auto& message) {
-        backend.FillHeader(all.revision, *message.mutable_header());
+        context.FillHeader(all.revision, *message.mutable_header());
         for (const LeaseId id : all.ids) message.add_leases()->set_id(id.value);
       }));
 }
@@ -60,7 +62,8 @@ void List(Backend& backend, const Caller& caller, pb::LeaseLeasesRequest&, Reply
 // restart each renewal needs a sync, which they had better share.
 class KeepAliveHandler final : public StreamHandler {
  public:
-  KeepAliveHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+  KeepAliveHandler(ServerContext& context, Stream& stream)
+      : StreamHandler(stream), context_(context) {}
 
   void OnStart() override { Advance(); }
 
@@ -69,8 +72,8 @@ class KeepAliveHandler final : public StreamHandler {
     pb::LeaseKeepAliveRequest request;
     if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
     Answer& answer = answers_.emplace_back();
-    backend_.engine->leases().KeepAlive(
-        Patient(stream().caller()), LeaseId(request.id()),
+    context_.engine->leases().KeepAlive(
+        WithRetryOnOverload(stream().caller()), LeaseId(request.id()),
         Resume([this, &answer](absl::StatusOr<LeaseResponse> lease) {
           answer = std::move(lease);
           Advance();
@@ -101,7 +104,7 @@ class KeepAliveHandler final : public StreamHandler {
       answers_.pop_front();
       if (!lease.ok()) return stream().Finish(lease.status());
       pb::LeaseKeepAliveResponse message;
-      Fill(backend_, *lease, message);
+      Fill(context_, *lease, message);
       writing_ = true;
       stream().Write(message.SerializeAsString());
     }
@@ -112,7 +115,7 @@ class KeepAliveHandler final : public StreamHandler {
     }
   }
 
-  Backend& backend_;
+  ServerContext& context_;
   std::deque<Answer> answers_;
   bool reading_ = false;
   bool writing_ = false;

@@ -174,11 +174,11 @@ template <typename Request, typename Response>
 using Handler = absl::Status (*)(MachineLeaseManager&, const Request&, Response&);
 
 template <typename Request, typename Response>
-absl::StatusOr<std::string> Run(Handler<Request, Response> handler, const Backend& backend,
+absl::StatusOr<std::string> Run(Handler<Request, Response> handler, const ServerContext& context,
                                 const Caller& caller, std::string_view bytes) {
   Request request;
   SKIFF_TRY(Parse(bytes, request));
-  LocalNode kv(backend.engine, caller);
+  LocalNode kv(context.engine, caller);
   const std::unique_ptr<MachineLeaseStore> store = NewMachineLeaseStore(kv);
   MachineLeaseManager manager(*store);
   Response response;
@@ -187,19 +187,19 @@ absl::StatusOr<std::string> Run(Handler<Request, Response> handler, const Backen
 }
 
 template <typename Request, typename Response>
-Method On(const std::shared_ptr<Workers>& workers, const std::string& name,
+Method On(const std::shared_ptr<ThreadPool>& workers, const std::string& name,
           Handler<Request, Response> handler) {
-  const auto post = [workers, handler](Backend& backend, const Caller& caller,
+  const auto post = [workers, handler](ServerContext& context, const Caller& caller,
                                        std::string_view bytes, Reply reply) {
     if (bytes.size() > kMaxRequestBytes) return reply(MakeError(Error::kRequestTooLarge));
     if (workers->backlog() >= kMaxBacklog) return reply(MakeError(Error::kTooManyRequests));
-    const NodeOptions& options = backend.engine->options();
+    const NodeOptions& options = context.engine->options();
     const Clock& clock = options.clock ? *options.clock : Clock::System();
-    workers->Post([handler, &backend, caller, &clock, bytes = std::string(bytes),
+    workers->Post([handler, &context, caller, &clock, bytes = std::string(bytes),
                    deadline = clock.Now() + std::max(options.admission.queue_timeout, kLeastWait),
                    reply = std::move(reply)]() mutable {
       if (clock.Now() > deadline) return reply(MakeError(Error::kTooManyRequests));
-      reply(Run(handler, backend, caller, bytes));
+      reply(Run(handler, context, caller, bytes));
     });
   };
   return {.path = "/skiff.v1.MachineId/" + name, .unary = post};
@@ -209,8 +209,8 @@ Method On(const std::shared_ptr<Workers>& workers, const std::string& name,
 
 Methods MachineIdService() {
   // Those who hold an id do not wait behind a crowd that wants one.
-  const auto holders = std::make_shared<Workers>("skiff-id-hold", kHolderThreads);
-  const auto claims = std::make_shared<Workers>("skiff-id-claim", kClaimThreads);
+  const auto holders = std::make_shared<ThreadPool>("skiff-id-hold", kHolderThreads);
+  const auto claims = std::make_shared<ThreadPool>("skiff-id-claim", kClaimThreads);
   return {
       On(claims, "Acquire", Acquire),  On(holders, "Reclaim", Reclaim), On(holders, "Renew", Renew),
       On(holders, "Release", Release), On(claims, "Evict", Evict),      On(claims, "List", List),

@@ -24,40 +24,41 @@ std::string Describe(Alarm alarm) {
       "alarm:", pb::AlarmType_IsValid(type) ? pb::AlarmType_Name(type) : absl::StrCat(type));
 }
 
-void Status(Backend& backend, const Caller& caller, pb::StatusRequest&, Reply reply) {
-  const auto fill = [&backend](const NodeStatus& status, pb::StatusResponse& message) {
-    backend.FillHeader(status.revision, *message.mutable_header());
+void Status(ServerContext& context, const Caller& caller, pb::StatusRequest&, Reply reply) {
+  const auto fill = [&context](const NodeStatus& status, pb::StatusResponse& message) {
+    context.FillHeader(status.revision, *message.mutable_header());
     message.set_version(kEtcdVersion);
     message.set_storageversion(kEtcdClusterVersion);
     message.set_dbsize(status.size_bytes);
     message.set_dbsizeinuse(status.in_use_bytes);
     // etcd's way to say that there is none.
-    const int64_t quota_bytes = backend.engine->options().quota_bytes;
+    const int64_t quota_bytes = context.engine->options().quota_bytes;
     message.set_dbsizequota(quota_bytes > 0 ? quota_bytes : -1);
-    message.set_leader(backend.membership.member_id);
-    message.set_raftterm(backend.membership.term);
+    message.set_leader(context.membership.member_id);
+    message.set_raftterm(context.membership.term);
     // There is no log of proposals, but tools expect an index that rises with writes.
     message.set_raftindex(status.revision.value);
     message.set_raftappliedindex(status.revision.value);
     message.mutable_downgradeinfo();
     for (const Alarm alarm : status.alarms) message.add_errors(Describe(alarm));
   };
-  backend.engine->maintenance().Status(caller, backend.membership.member_id,
+  context.engine->maintenance().Status(caller, context.membership.member_id,
                                        ReplyWith<pb::StatusResponse>(std::move(reply), fill));
 }
 
-void ManageAlarms(Backend& backend, const Caller& caller, pb::AlarmRequest& request, Reply reply) {
+void ManageAlarms(ServerContext& context, const Caller& caller, pb::AlarmRequest& request,
+                  Reply reply) {
   Done<Alarms::Listing> done =
       ReplyWith<pb::AlarmResponse>(std::move(reply), [&](auto& listing, auto& message) {
-        backend.FillHeader(listing.revision, *message.mutable_header());
+        context.FillHeader(listing.revision, *message.mutable_header());
         for (const Alarm alarm : listing.alarms) {
           pb::AlarmMember& member = *message.add_alarms();
           member.set_memberid(alarm.member);
           member.set_alarm(static_cast<pb::AlarmType>(alarm.type));
         }
       });
-  Alarms& alarms = backend.engine->alarms();
-  const uint64_t self = backend.membership.member_id;
+  Alarms& alarms = context.engine->alarms();
+  const uint64_t self = context.membership.member_id;
   const Alarm alarm{request.memberid(), static_cast<Alarm::Type>(request.alarm())};
   switch (request.action()) {
     case pb::AlarmRequest::GET:
@@ -71,20 +72,20 @@ void ManageAlarms(Backend& backend, const Caller& caller, pb::AlarmRequest& requ
   }
 }
 
-void Hash(Backend& backend, const Caller& caller, pb::HashRequest&, Reply reply) {
-  backend.engine->maintenance().Hash(
+void Hash(ServerContext& context, const Caller& caller, pb::HashRequest&, Reply reply) {
+  context.engine->maintenance().Hash(
       caller, Revision(),
       ReplyWith<pb::HashResponse>(std::move(reply), [&](const HistoryHash& hash, auto& message) {
-        backend.FillHeader(hash.revision, *message.mutable_header());
+        context.FillHeader(hash.revision, *message.mutable_header());
         message.set_hash(hash.hash);
       }));
 }
 
-void HashKv(Backend& backend, const Caller& caller, pb::HashKVRequest& request, Reply reply) {
-  backend.engine->maintenance().Hash(
+void HashKv(ServerContext& context, const Caller& caller, pb::HashKVRequest& request, Reply reply) {
+  context.engine->maintenance().Hash(
       caller, Revision(request.revision()),
       ReplyWith<pb::HashKVResponse>(std::move(reply), [&](const HistoryHash& hash, auto& message) {
-        backend.FillHeader(hash.revision, *message.mutable_header());
+        context.FillHeader(hash.revision, *message.mutable_header());
         message.set_hash(hash.hash);
         message.set_hash_revision(hash.hashed.value);
         message.set_compact_revision(hash.compacted.value);
@@ -94,26 +95,27 @@ void HashKv(Backend& backend, const Caller& caller, pb::HashKVRequest& request, 
 // A stream, so that a stopping server need not wait for it.
 class DefragmentHandler final : public StreamHandler {
  public:
-  DefragmentHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+  DefragmentHandler(ServerContext& context, Stream& stream)
+      : StreamHandler(stream), context_(context) {}
 
   void OnMessage(std::string_view) override {
-    backend_.engine->compactor().Defragment(stream().caller(),
-                                            Resume([this](const absl::StatusOr<Nothing>& outcome) {
+    context_.engine->compactor().Defragment(stream().caller(),
+                                            Resume([this](const absl::StatusOr<Empty>& outcome) {
                                               if (outcome.ok()) stream().Write({});
                                               stream().Finish(outcome.status());
                                             }));
   }
 
  private:
-  Backend& backend_;
+  ServerContext& context_;
 };
 
-void MoveLeader(Backend& backend, const Caller& caller, pb::MoveLeaderRequest& request,
+void MoveLeader(ServerContext& context, const Caller& caller, pb::MoveLeaderRequest& request,
                 Reply reply) {
-  if (request.targetid() != backend.membership.member_id) {
-    return Refuse(backend, caller, ToWire(ClusterError::kBadTransferee), std::move(reply));
+  if (request.targetid() != context.membership.member_id) {
+    return Refuse(context, caller, ToWire(ClusterError::kBadTransferee), std::move(reply));
   }
-  backend.engine->maintenance().ProbeAsAdmin(
+  context.engine->maintenance().ProbeAsAdmin(
       caller, ReplyWith<pb::MoveLeaderResponse>(std::move(reply), [](Revision, auto&) {}));
 }
 
@@ -133,13 +135,14 @@ absl::Status WhyNotDowngradeTo(const std::string& version) {
       "older etcd, move the data to etcd");
 }
 
-void Downgrade(Backend& backend, const Caller& caller, pb::DowngradeRequest& request, Reply reply) {
+void Downgrade(ServerContext& context, const Caller& caller, pb::DowngradeRequest& request,
+               Reply reply) {
   if (request.action() != pb::DowngradeRequest::CANCEL) {
-    return Refuse(backend, caller, WhyNotDowngradeTo(request.version()), std::move(reply));
+    return Refuse(context, caller, WhyNotDowngradeTo(request.version()), std::move(reply));
   }
-  backend.engine->maintenance().ProbeAsAdmin(
+  context.engine->maintenance().ProbeAsAdmin(
       caller, ReplyWith<pb::DowngradeResponse>(std::move(reply), [&](Revision now, auto& message) {
-        backend.FillHeader(now, *message.mutable_header());
+        context.FillHeader(now, *message.mutable_header());
         message.set_version("3.7");
       }));
 }

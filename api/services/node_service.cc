@@ -9,8 +9,8 @@
 namespace skiff {
 namespace {
 
-void Time(Backend& backend, const Caller& caller, v1::TimeRequest&, Reply reply) {
-  backend.engine->time().Tell(
+void Time(ServerContext& context, const Caller& caller, v1::TimeRequest&, Reply reply) {
+  context.engine->time().Now(
       caller, ReplyWith<v1::TimeResponse>(std::move(reply), [](TimeResponse time, auto& message) {
         message.set_now(time.now.time_since_epoch().count());
         message.set_watermark_floor(time.watermark_floor.time_since_epoch().count());
@@ -36,11 +36,11 @@ void ToWire(const NodeStats& stats, v1::StatsResponse& message) {
   }
 }
 
-void Stats(Backend& backend, const Caller& caller, v1::StatsRequest&, Reply reply) {
-  backend.engine->maintenance().Status(
-      caller, backend.membership.member_id,
+void Stats(ServerContext& context, const Caller& caller, v1::StatsRequest&, Reply reply) {
+  context.engine->maintenance().Status(
+      caller, context.membership.member_id,
       ReplyWith<v1::StatsResponse>(std::move(reply), [&](const NodeStatus&, auto& message) {
-        ToWire(NodeStats::Of(*backend.engine), message);
+        ToWire(NodeStats::Of(*context.engine), message);
       }));
 }
 

@@ -29,7 +29,8 @@ absl::Status CheckStreamable(const RangeRequest& request) {
 
 class RangeStreamHandler final : public StreamHandler {
  public:
-  RangeStreamHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+  RangeStreamHandler(ServerContext& context, Stream& stream)
+      : StreamHandler(stream), context_(context) {}
 
   void OnMessage(std::string_view bytes) override {
     pb::RangeRequest message;
@@ -43,7 +44,7 @@ class RangeStreamHandler final : public StreamHandler {
   }
 
   void OnWritten() override {
-    Read(Patient(stream().caller()), next_, &RangeStreamHandler::OnPage);
+    Read(WithRetryOnOverload(stream().caller()), next_, &RangeStreamHandler::OnPage);
   }
 
  private:
@@ -53,7 +54,7 @@ class RangeStreamHandler final : public StreamHandler {
 
   void Read(const Caller& caller, const RangeRequest& request,
             void (RangeStreamHandler::*then)(RangeResponse&&)) {
-    backend_.engine->keys().Page(caller, request, kMaxPageBytes,
+    context_.engine->keys().Page(caller, request, kMaxPageBytes,
                                  Resume([this, then](absl::StatusOr<RangeResponse> page) {
                                    if (!page.ok()) return stream().Finish(page.status());
                                    (this->*then)(*std::move(page));
@@ -69,7 +70,7 @@ class RangeStreamHandler final : public StreamHandler {
 
     if (!last_page_.more) return SendLastPage({});
     if (count_ == limit_) {
-      return Read(Patient(stream().caller()),
+      return Read(WithRetryOnOverload(stream().caller()),
                   {.keys = next_.keys, .revision = next_.revision, .count_only = true},
                   &RangeStreamHandler::SendLastPage);
     }
@@ -80,7 +81,7 @@ class RangeStreamHandler final : public StreamHandler {
     message.mutable_range_response()->clear_header();
     // Pages grow or shrink towards the size of the largest request.
     const auto size = static_cast<int64_t>(message.ByteSizeLong());
-    const int64_t target = backend_.engine->options().max_request_bytes;
+    const int64_t target = context_.engine->options().max_request_bytes;
     if (size < target / 2) next_.limit *= 2;
     if (size > target * 2) next_.limit /= 2;
     next_.limit = std::clamp<int64_t>(next_.limit, 1, limit_ - count_);
@@ -91,7 +92,7 @@ class RangeStreamHandler final : public StreamHandler {
     pb::RangeStreamResponse message;
     last_page_.count = count_ + unsent.count;
     ToWire(last_page_, *message.mutable_range_response());
-    backend_.FillHeader(newest_, *message.mutable_range_response()->mutable_header());
+    context_.FillHeader(newest_, *message.mutable_range_response()->mutable_header());
     Send(message);
     stream().Finish(absl::OkStatus());
   }
@@ -102,7 +103,7 @@ class RangeStreamHandler final : public StreamHandler {
     stream().Write(*std::move(bytes));
   }
 
-  Backend& backend_;
+  ServerContext& context_;
   RangeRequest next_;
   RangeResponse last_page_;
   int64_t limit_ = std::numeric_limits<int64_t>::max();

@@ -91,7 +91,7 @@ Methods ReflectionService(const Methods& others) {
   for (const Method& method : others) {
     services.insert(method.path.substr(1, method.path.rfind('/') - 1));
   }
-  const auto start = [services](Backend&, Stream& stream) {
+  const auto start = [services](ServerContext&, Stream& stream) {
     return std::make_shared<ReflectionHandler>(services, stream);
   };
   return {

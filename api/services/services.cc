@@ -29,8 +29,8 @@ Methods AllMethods() {
   return all;
 }
 
-void Refuse(Backend& backend, const Caller& caller, absl::Status refusal, Reply reply) {
-  backend.engine->maintenance().ProbeAsAdmin(
+void Refuse(ServerContext& context, const Caller& caller, absl::Status refusal, Reply reply) {
+  context.engine->maintenance().ProbeAsAdmin(
       caller, [refusal = std::move(refusal),
                reply = std::move(reply)](const absl::StatusOr<Revision>& taken) mutable {
         reply(taken.ok() ? refusal : taken.status());

@@ -24,6 +24,6 @@ Methods MachineIdService();
 Methods AllMethods();
 
 // Answers an operator's request with `refusal`, once the node has taken it like any other.
-void Refuse(Backend& backend, const Caller& caller, absl::Status refusal, Reply reply);
+void Refuse(ServerContext& context, const Caller& caller, absl::Status refusal, Reply reply);
 
 }  // namespace skiff

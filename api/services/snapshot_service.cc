@@ -8,11 +8,12 @@ namespace {
 
 class SnapshotHandler final : public StreamHandler {
  public:
-  SnapshotHandler(Backend& backend, Stream& stream)
-      : StreamHandler(stream), snapshots_(backend.engine->snapshots()) {}
+  SnapshotHandler(ServerContext& context, Stream& stream)
+      : StreamHandler(stream), snapshots_(context.engine->snapshots()) {}
 
   void OnMessage(std::string_view) override {
-    snapshots_.Start(stream().caller(), Resume([this](absl::StatusOr<Snapshots::Handle> job) {
+    snapshots_.Start(stream().caller(),
+                     Resume([this](absl::StatusOr<SnapshotRequests::Handle> job) {
                        if (!job.ok()) return stream().Finish(job.status());
                        job_ = *std::move(job);
                        Advance();
@@ -44,8 +45,8 @@ class SnapshotHandler final : public StreamHandler {
     stream().Write(message.SerializeAsString());
   }
 
-  Snapshots& snapshots_;
-  Snapshots::Handle job_;
+  SnapshotRequests& snapshots_;
+  SnapshotRequests::Handle job_;
   SnapshotPiece piece_;
   std::string_view unsent_;
 };

@@ -41,29 +41,29 @@ std::string CancelReason(const absl::Status& error) {
 }
 
 // All but the events.
-pb::WatchResponse Envelope(const Backend& backend, const Notice& notice) {
+pb::WatchResponse Envelope(const ServerContext& context, const WatchMessage& next) {
   pb::WatchResponse message;
-  backend.FillHeader(notice.revision, *message.mutable_header());
-  message.set_watch_id(notice.watch);
-  switch (notice.kind) {
-    case Notice::Kind::kCreated:
+  context.FillHeader(next.revision, *message.mutable_header());
+  message.set_watch_id(next.watch);
+  switch (next.kind) {
+    case WatchMessage::Kind::kCreated:
       message.set_created(true);
       break;
-    case Notice::Kind::kRefused:
+    case WatchMessage::Kind::kRefused:
       message.set_created(true);
       message.set_canceled(true);
-      message.set_cancel_reason(CancelReason(notice.error));
+      message.set_cancel_reason(CancelReason(next.error));
       break;
-    case Notice::Kind::kCanceled:
+    case WatchMessage::Kind::kCanceled:
       message.set_canceled(true);
       break;
-    case Notice::Kind::kCompacted:
+    case WatchMessage::Kind::kCompacted:
       message.mutable_header()->clear_revision();
       message.set_canceled(true);
-      message.set_compact_revision(notice.revision.value);
+      message.set_compact_revision(next.revision.value);
       break;
-    case Notice::Kind::kEvents:
-    case Notice::Kind::kProgress:
+    case WatchMessage::Kind::kEvents:
+    case WatchMessage::Kind::kProgress:
       break;
   }
   return message;
@@ -71,10 +71,10 @@ pb::WatchResponse Envelope(const Backend& backend, const Notice& notice) {
 
 class WatchHandler final : public StreamHandler {
  public:
-  WatchHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+  WatchHandler(ServerContext& context, Stream& stream) : StreamHandler(stream), context_(context) {}
 
   void OnStart() override {
-    watches_ = backend_.engine->watches().Open([advance = Resume([this] { AdvanceLater(); })] {
+    watches_ = context_.engine->watches().Open([advance = Resume([this] { AdvanceLater(); })] {
       auto one_shot = advance;
       one_shot();
     });
@@ -114,9 +114,9 @@ class WatchHandler final : public StreamHandler {
   // The next request is not read meanwhile, since clients pair answers with requests by order.
   void Create(pb::WatchCreateRequest& create) {
     wants_fragments_.push_back(create.fragment());
-    backend_.engine->watches().Create(Patient(stream().caller()), watches_, FromWire(create),
-                                      create.watch_id(),
-                                      Resume([this](const absl::StatusOr<Nothing>& created) {
+    context_.engine->watches().Create(WithRetryOnOverload(stream().caller()), watches_,
+                                      FromWire(create), create.watch_id(),
+                                      Resume([this](const absl::StatusOr<Empty>& created) {
                                         if (!created.ok()) return stream().Finish(created.status());
                                         reading_ = false;
                                         Advance();
@@ -136,14 +136,14 @@ class WatchHandler final : public StreamHandler {
 
   absl::Status WriteNext() {
     if (ready_.empty()) {
-      SKIFF_ASSIGN(const std::optional<Notice> notice, watches_->Take());
-      if (!notice) {
+      SKIFF_ASSIGN(const std::optional<WatchMessage> next, watches_->Take());
+      if (!next) {
         MaybeCatchUp();
         return absl::OkStatus();
       }
-      Encode(*notice);
+      Encode(*next);
     }
-    Outgoing message = std::move(ready_.front());
+    OutgoingMessage message = std::move(ready_.front());
     ready_.pop_front();
     writing_ = true;
     stream().Write(std::move(message));
@@ -151,46 +151,46 @@ class WatchHandler final : public StreamHandler {
   }
 
   void MaybeCatchUp() {
-    if (catching_up_ || !watches_->is_behind()) return;
+    if (catching_up_ || !watches_->has_unsynced()) return;
     catching_up_ = true;
-    backend_.engine->watches().CatchUp(stream().caller(), watches_,
-                                       Resume([this](const absl::StatusOr<Nothing>& step) {
+    context_.engine->watches().CatchUp(stream().caller(), watches_,
+                                       Resume([this](const absl::StatusOr<Empty>& step) {
                                          if (!step.ok()) return stream().Finish(step.status());
                                          catching_up_ = false;
                                          Advance();
                                        }));
   }
 
-  void Encode(const Notice& notice) {
-    if (notice.kind == Notice::Kind::kCreated || notice.kind == Notice::Kind::kRefused) {
-      if (notice.kind == Notice::Kind::kCreated && wants_fragments_.front()) {
-        fragmented_.insert(notice.watch);
+  void Encode(const WatchMessage& next) {
+    if (next.kind == WatchMessage::Kind::kCreated || next.kind == WatchMessage::Kind::kRefused) {
+      if (next.kind == WatchMessage::Kind::kCreated && wants_fragments_.front()) {
+        fragmented_.insert(next.watch);
       }
       wants_fragments_.pop_front();
-    } else if (notice.kind == Notice::Kind::kCanceled) {
-      fragmented_.erase(notice.watch);
+    } else if (next.kind == WatchMessage::Kind::kCanceled) {
+      fragmented_.erase(next.watch);
     }
 
-    const std::string envelope = Envelope(backend_, notice).SerializeAsString();
-    const bool may_cut = fragmented_.contains(notice.watch);
-    Outgoing message = envelope;
-    for (const SharedEvent& event : notice.events) {
+    const std::string envelope = Envelope(context_, next).SerializeAsString();
+    const bool may_cut = fragmented_.contains(next.watch);
+    OutgoingMessage message = envelope;
+    for (const SharedEvent& event : next.events) {
       if (may_cut && message.own.size() > envelope.size() &&
-          message.size_bytes() + static_cast<int64_t>(EncodedSize(*event, notice.prev_kv)) >=
-              backend_.max_message_bytes()) {
+          message.size_bytes() + static_cast<int64_t>(EncodedSize(*event, next.prev_kv)) >=
+              context_.max_message_bytes()) {
         pb::WatchResponse more_follows;
         more_follows.set_fragment(true);
         message.own += more_follows.SerializeAsString();
         ready_.push_back(std::exchange(message, envelope));
       }
-      AppendEvent(event, notice.prev_kv, message);
+      AppendEvent(event, next.prev_kv, message);
     }
     ready_.push_back(std::move(message));
   }
 
-  Backend& backend_;
-  Watches::Stream watches_;
-  std::deque<Outgoing> ready_;
+  ServerContext& context_;
+  WatchRequests::Stream watches_;
+  std::deque<OutgoingMessage> ready_;
   std::deque<bool> wants_fragments_;  // For each creation that has yet to be answered.
   absl::flat_hash_set<WatchId> fragmented_;
   bool reading_ = false;  // Or no longer able to.

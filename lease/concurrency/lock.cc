@@ -11,7 +11,7 @@
 namespace skiff {
 namespace {
 
-using lock_recipe::Place;
+using lock_recipe::WaiterKey;
 
 absl::Status CheckName(const std::string& name) {
   // Its line would be every key under "/".
@@ -26,9 +26,9 @@ absl::Status CheckPlace(const Session& session) {
 }
 
 // How long a caller is willing to wait.
-class Patience {
+class WaitDeadline {
  public:
-  explicit Patience(const LockOptions& options)
+  explicit WaitDeadline(const LockOptions& options)
       : deadline_(After(Clock::System().Now(), options.timeout)), stop_(options.stop) {}
 
   // Also gives up when the session ends.
@@ -45,7 +45,7 @@ class Patience {
   template <typename Step>
   auto Retry(Step step) const {
     auto outcome = step();
-    while (IsPassing(outcome.status()) && !IsError(outcome.status(), Error::kStopped) &&
+    while (IsTransient(outcome.status()) && !IsError(outcome.status(), Error::kStopped) &&
            Check().ok()) {
       std::this_thread::sleep_for(std::min<Clock::Duration>(kRetryPause, left()));
       outcome = step();
@@ -78,15 +78,15 @@ class Patience {
 };
 
 // Each contender watches only the one ahead of it, so a release wakes one.
-absl::Status WaitForTurn(Kv& kv, const std::string& name, const Place& place,
-                         const Patience& patience) {
+absl::Status WaitForTurn(Kv& kv, const std::string& name, const WaiterKey& place,
+                         const WaitDeadline& deadline) {
   while (true) {
     SKIFF_ASSIGN(const TxnResponse found,
-                 patience.Retry([&] { return kv.Txn(lock_recipe::FindAhead(name, place)); }));
+                 deadline.Retry([&] { return kv.Txn(lock_recipe::FindAhead(name, place)); }));
     if (!found.succeeded) return absl::AbortedError("the place in line was deleted");
     const std::vector<KeyValue>& ahead = std::get<RangeResponse>(found.responses.at(0)).kvs;
     if (ahead.empty()) return absl::OkStatus();
-    SKIFF_TRY(patience.WaitForEvent(
+    SKIFF_TRY(deadline.WaitForEvent(
         kv, {.keys = ahead[0].key, .start_revision = found.revision + 1, .no_put = true}));
   }
 }
@@ -95,7 +95,7 @@ absl::Status NotLeader() { return absl::AbortedError("the leadership has ended")
 
 class HeldLock final : public Leadership {
  public:
-  HeldLock(Kv& kv, std::unique_ptr<Session> session, Place place)
+  HeldLock(Kv& kv, std::unique_ptr<Session> session, WaiterKey place)
       : kv_(kv), session_(std::move(session)), place_(std::move(place)) {}
 
   Compare IsHeld() const override { return lock_recipe::Confirm(place_).when[0]; }
@@ -114,23 +114,23 @@ class HeldLock final : public Leadership {
  private:
   Kv& kv_;
   const std::unique_ptr<Session> session_;
-  const Place place_;
+  const WaiterKey place_;
 };
 
 absl::StatusOr<std::unique_ptr<Leadership>> Contend(Kv& kv, const std::string& name,
                                                     const std::string& value,
                                                     const LockOptions& options) {
   SKIFF_TRY(CheckName(name));
-  Patience patience(options);
+  WaitDeadline deadline(options);
   const Clock& clock = options.clock != nullptr ? *options.clock : Clock::System();
   // If anything below fails, the end of the session gives the place up.
   SKIFF_ASSIGN(std::unique_ptr<Session> session, Session::Start(kv, options.ttl, clock));
-  patience.TieTo(*session);
-  SKIFF_ASSIGN(const TxnResponse join, patience.Retry([&] {
+  deadline.TieTo(*session);
+  SKIFF_ASSIGN(const TxnResponse join, deadline.Retry([&] {
     return kv.Txn(lock_recipe::Join(name, session->id(), value));
   }));
   lock_recipe::Joined joined = lock_recipe::ReadJoin(join);
-  if (!joined.is_alone) SKIFF_TRY(WaitForTurn(kv, name, joined.place, patience));
+  if (!joined.is_alone) SKIFF_TRY(WaitForTurn(kv, name, joined.place, deadline));
   SKIFF_TRY(CheckPlace(*session));
   return std::make_unique<HeldLock>(kv, std::move(session), std::move(joined.place));
 }
@@ -161,14 +161,15 @@ absl::StatusOr<std::optional<KeyValue>> Election::Leader() const {
 absl::StatusOr<std::optional<KeyValue>> Election::WaitForChange(
     const std::optional<KeyValue>& known, const LockOptions& options) const {
   SKIFF_TRY(CheckName(name_));
-  const Patience patience(options);
+  const WaitDeadline deadline(options);
   while (true) {
     SKIFF_ASSIGN(RangeResponse found,
-                 patience.Retry([&] { return kv_->Range(lock_recipe::First(name_)); }));
+                 deadline.Retry([&] { return kv_->Range(lock_recipe::First(name_)); }));
     std::optional<KeyValue> leader = FirstOf(found);
     if (leader != known) return leader;
-    SKIFF_TRY(patience.WaitForEvent(*kv_, {.keys = leader ? leader->key : lock_recipe::Line(name_),
-                                           .start_revision = found.revision + 1}));
+    SKIFF_TRY(
+        deadline.WaitForEvent(*kv_, {.keys = leader ? leader->key : lock_recipe::Waiters(name_),
+                                     .start_revision = found.revision + 1}));
   }
 }
 

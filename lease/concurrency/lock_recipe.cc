@@ -22,11 +22,11 @@ std::string Key(std::string_view name, LeaseId lease) {
          (lease.value < 0 ? absl::StrCat("-", absl::Hex(-bits)) : absl::StrCat(absl::Hex(bits)));
 }
 
-KeyRange Line(std::string_view name) { return KeyRange::Prefix(Prefix(name)); }
+KeyRange Waiters(std::string_view name) { return KeyRange::Prefix(Prefix(name)); }
 
 TxnRequest Join(std::string_view name, LeaseId lease, std::string value) {
   const std::string key = Key(name, lease);
-  const RangeRequest anyone_else{.keys = Line(name), .limit = 1, .keys_only = true};
+  const RangeRequest anyone_else{.keys = Waiters(name), .limit = 1, .keys_only = true};
   TxnRequest join;
   join.when.push_back(Compare::Absent(key));
   join.then.emplace_back(PutRequest{.key = key, .value = std::move(value), .lease = lease});
@@ -49,21 +49,21 @@ Joined ReadJoin(const TxnResponse& response) {
 const std::string& ReadOldValue(const TxnResponse& response) { return OwnKey(response).value; }
 
 RangeRequest First(std::string_view name) {
-  return {.keys = Line(name),
+  return {.keys = Waiters(name),
           .limit = 1,
           .sort_order = SortOrder::kAscend,
           .sort_target = SortTarget::kCreateRevision};
 }
 
-TxnRequest Confirm(const Place& place) {
+TxnRequest Confirm(const WaiterKey& place) {
   TxnRequest txn;
   txn.when.push_back(Compare::CreateRevision(place.key, Compare::kEqual, place.created));
   return txn;
 }
 
-TxnRequest FindAhead(std::string_view name, const Place& place) {
+TxnRequest FindAhead(std::string_view name, const WaiterKey& place) {
   TxnRequest txn = Confirm(place);
-  txn.then.emplace_back(RangeRequest{.keys = Line(name),
+  txn.then.emplace_back(RangeRequest{.keys = Waiters(name),
                                      .limit = 1,
                                      .sort_order = SortOrder::kDescend,
                                      .sort_target = SortTarget::kCreateRevision,
@@ -72,13 +72,13 @@ TxnRequest FindAhead(std::string_view name, const Place& place) {
   return txn;
 }
 
-TxnRequest Proclaim(const Place& place, LeaseId lease, std::string value) {
+TxnRequest Proclaim(const WaiterKey& place, LeaseId lease, std::string value) {
   TxnRequest txn = Confirm(place);
   txn.then.emplace_back(PutRequest{.key = place.key, .value = std::move(value), .lease = lease});
   return txn;
 }
 
-TxnRequest Leave(const Place& place) {
+TxnRequest Leave(const WaiterKey& place) {
   TxnRequest txn = Confirm(place);
   txn.then.emplace_back(DeleteRequest{.keys = place.key});
   return txn;
@@ -88,7 +88,7 @@ TxnRequest Abandon(std::string_view name, const Joined& joined) {
   if (joined.is_new) return Leave(joined.place);
   TxnRequest unless_first;
   unless_first.when.push_back(
-      Compare::CreateRevision(Line(name), Compare::kGreater, joined.place.created - 1));
+      Compare::CreateRevision(Waiters(name), Compare::kGreater, joined.place.created - 1));
   unless_first.otherwise.emplace_back(Leave(joined.place));
   return unless_first;
 }

@@ -16,13 +16,13 @@ namespace skiff::lock_recipe {
 inline constexpr std::chrono::seconds kDefaultTtl{60};
 
 // A contender's place in line. It lasts as long as `key` exists with this create revision.
-struct Place {
+struct WaiterKey {
   std::string key{};
   Revision created{};
 };
 
 struct Joined {
-  Place place{};
+  WaiterKey place{};
   Revision revision{};
   bool is_new = false;    // Otherwise the lease already had this place.
   bool is_alone = false;  // There is no other contender, so it need not wait.
@@ -30,7 +30,7 @@ struct Joined {
 
 std::string Key(std::string_view name, LeaseId lease);
 // The keys of every contender.
-KeyRange Line(std::string_view name);
+KeyRange Waiters(std::string_view name);
 
 // Takes a place at the end of the line, or finds the one that the lease has, whose value it leaves.
 // The cost does not depend on the length of the line.
@@ -44,10 +44,10 @@ RangeRequest First(std::string_view name);
 
 // These four succeed only if the place still exists.
 // Reads the contender just ahead of it, if there is one.
-TxnRequest FindAhead(std::string_view name, const Place& place);
-TxnRequest Confirm(const Place& place);
-TxnRequest Proclaim(const Place& place, LeaseId lease, std::string value);
-TxnRequest Leave(const Place& place);
+TxnRequest FindAhead(std::string_view name, const WaiterKey& place);
+TxnRequest Confirm(const WaiterKey& place);
+TxnRequest Proclaim(const WaiterKey& place, LeaseId lease, std::string value);
+TxnRequest Leave(const WaiterKey& place);
 
 // Undoes a Join() that is given up. A lock that the lease held before it stays held.
 TxnRequest Abandon(std::string_view name, const Joined& joined);

@@ -65,7 +65,7 @@ class RenewingSession final : public Session {
   bool SleepUntil(Clock::Instant instant) {
     const MutexLock lock(mutex_);
     while (CurrentStatus().ok() && clock_.Now() < instant) {
-      changed_.WaitFor(mutex_, NapUntil(clock_, instant));
+      changed_.WaitFor(mutex_, PollInterval(clock_, instant));
     }
     return status_.ok();
   }
@@ -88,7 +88,7 @@ class RenewingSession final : public Session {
   void WatchDeadline() {
     {
       const MutexLock lock(mutex_);
-      while (CurrentStatus().ok()) changed_.WaitFor(mutex_, NapUntil(clock_, deadline_));
+      while (CurrentStatus().ok()) changed_.WaitFor(mutex_, PollInterval(clock_, deadline_));
     }
     ended_.request_stop();
   }

@@ -30,7 +30,7 @@ milliseconds Lessor::running_time() const {
 void Lessor::Insert(LeaseId id, const Entry& entry) {
   leases_.emplace(id.value, entry);
   by_deadline_.emplace(entry.countdown.deadline(), id);
-  if (entry.counting) ++counting_;
+  if (entry.checkpointed) ++checkpointed_;
   ++stats_.live;
 }
 
@@ -50,7 +50,7 @@ void Lessor::Remove(LeaseId id) {
   const auto it = leases_.find(id.value);
   if (it == leases_.end()) return;
   by_deadline_.erase({it->second.countdown.deadline(), id});
-  if (it->second.counting) --counting_;
+  if (it->second.checkpointed) --checkpointed_;
   --stats_.live;
   ++stats_.ended;
   if (IsPast(it->second.countdown.deadline(), clock_.Now())) ++stats_.expired;
@@ -69,33 +69,33 @@ std::optional<std::chrono::seconds> Lessor::Renew(LeaseId id) {
   entry.countdown.Renew(now);
   by_deadline_.emplace(entry.countdown.deadline(), id);
   ++stats_.renewed;
-  if (entry.counting || entry.ending) return std::nullopt;
+  if (entry.checkpointed || entry.ending) return std::nullopt;
   return entry.countdown.ttl();
 }
 
-void Lessor::MarkSteady(LeaseId id) {
+void Lessor::MarkUnpersisted(LeaseId id) {
   const MutexLock lock(mutex_);
   const auto it = leases_.find(id.value);
-  if (it != leases_.end() && std::exchange(it->second.counting, false)) --counting_;
+  if (it != leases_.end() && std::exchange(it->second.checkpointed, false)) --checkpointed_;
 }
 
-std::vector<LeaseRecord> Lessor::StartCounting() {
+std::vector<LeaseRecord> Lessor::Checkpoint() {
   const MutexLock lock(mutex_);
   std::vector<LeaseRecord> records;
   // In milliseconds, since a deadline may be centuries away.
   const auto origin = std::chrono::floor<milliseconds>(origin_);
   for (auto& [id, entry] : leases_) {
-    if (std::exchange(entry.counting, true)) continue;
+    if (std::exchange(entry.checkpointed, true)) continue;
     const auto deadline = std::chrono::ceil<milliseconds>(entry.countdown.deadline());
     records.push_back({LeaseId(id), entry.countdown.ttl(), deadline - origin});
   }
-  counting_ = leases_.size();
+  checkpointed_ = leases_.size();
   return records;
 }
 
-bool Lessor::any_counting() const {
+bool Lessor::any_checkpointed() const {
   const MutexLock lock(mutex_);
-  return counting_ > 0;
+  return checkpointed_ > 0;
 }
 
 bool Lessor::IsOverdue(LeaseId id) const {

@@ -56,11 +56,11 @@ class Lessor {
   // acknowledged at once. Otherwise only the lease's record can tell what to answer.
   std::optional<std::chrono::seconds> Renew(LeaseId id);
   // Says that the lease's record has no deadline now.
-  void MarkSteady(LeaseId id);
+  void MarkUnpersisted(LeaseId id);
 
   // Makes every steady lease counting, and returns the records to write for them.
-  std::vector<LeaseRecord> StartCounting();
-  bool any_counting() const;
+  std::vector<LeaseRecord> Checkpoint();
+  bool any_checkpointed() const;
 
   // Once true, it stays true until the lease is removed.
   bool IsOverdue(LeaseId id) const;
@@ -78,7 +78,7 @@ class Lessor {
  private:
   struct Entry {
     Countdown countdown;
-    bool counting = false;
+    bool checkpointed = false;
     bool ending = false;
   };
 
@@ -94,7 +94,7 @@ class Lessor {
   mutable Mutex mutex_;
   absl::flat_hash_map<int64_t, Entry> leases_ ABSL_GUARDED_BY(mutex_);
   absl::btree_set<std::pair<Clock::Instant, LeaseId>> by_deadline_ ABSL_GUARDED_BY(mutex_);
-  size_t counting_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t checkpointed_ ABSL_GUARDED_BY(mutex_) = 0;
   Stats stats_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -21,7 +21,7 @@ class RunningClock final : public Clock {
   static constexpr std::chrono::milliseconds kShortestPause = 5 * kHeartbeat;
 
   // Destroy it when the expected thing has happened.
-  using Expectation = std::shared_ptr<void>;
+  using StallGuard = std::shared_ptr<void>;
 
   explicit RunningClock(const Clock& machine) : machine_(machine), last_reading_(machine.Now()) {}
 
@@ -33,7 +33,7 @@ class RunningClock final : public Clock {
   Timestamp WallTime() const override { return machine_.WallTime(); }
 
   // The clock stops if this is still held after kShortestPause. It must not outlive the clock.
-  Expectation Expect() {
+  StallGuard WatchForStall() {
     const MutexLock lock(mutex_);
     const auto entry = stops_.insert(Advance() + kShortestPause);
     return {nullptr, [this, entry](void*) {

@@ -134,7 +134,7 @@ bool RenewingGuard::WaitForTurn(Clock::Instant last_try) {
     const Clock::Instant due =
         last_try + (failure_.ok() ? interval_ : std::min(interval_, kRetryPause));
     if (clock_.Now() >= due) break;
-    changed_.WaitFor(mutex_, NapUntil(clock_, due));
+    changed_.WaitFor(mutex_, PollInterval(clock_, due));
   }
   return status_.ok();
 }

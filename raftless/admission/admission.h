@@ -17,56 +17,58 @@
 namespace skiff {
 
 // A kind of work, with a budget of its own.
-enum class Lane { kReads, kScans, kWrites, kLiveness };
-inline constexpr int kLaneCount = 4;
+enum class RequestClass { kReads, kScans, kWrites, kLiveness };
+inline constexpr int kRequestClassCount = 4;
 
 // Decides when a request may start. Any thread may call.
-class Meter {
+class Admission {
  public:
   using Permit = AdmissionController::Permit;
 
-  static absl::StatusOr<std::unique_ptr<Meter>> Create(const AdmissionOptions& options,
-                                                       const Clock& clock);
+  static absl::StatusOr<std::unique_ptr<Admission>> Create(const AdmissionOptions& options,
+                                                           const Clock& clock);
 
   // A permit, if the request can start at once.
-  std::optional<Permit> TryAdmit(Lane lane);
+  std::optional<Permit> TryAdmit(RequestClass request_class);
   // Fails with kStopped or, unless the caller is patient, with kTooManyRequests. `done` may run on
   // a thread that is giving a permit back, so it should only hand work on.
-  void Admit(Lane lane, const Caller& caller, Done<Permit> done);
+  void Admit(RequestClass request_class, const Caller& caller, Done<Permit> done);
 
   // Times out waiters, and lets paused callers try again. Call it often.
   void Tick();
   void Close();
 
-  ByteBudget& memory() { return memory_; }
-  AdmissionController::Stats stats(Lane lane) const { return controller(lane).stats(); }
-  uint64_t rejected_for_memory(Lane lane) const {
-    return rejected_for_memory_[static_cast<size_t>(lane)];
+  MemoryBudget& memory() { return memory_; }
+  AdmissionController::Stats stats(RequestClass request_class) const {
+    return controller(request_class).stats();
+  }
+  uint64_t rejected_for_memory(RequestClass request_class) const {
+    return rejected_for_memory_[static_cast<size_t>(request_class)];
   }
 
  private:
   struct Waiter {
-    Lane lane;
+    RequestClass request_class;
     int priority;
-    bool patient;
+    bool retry_on_overload;
     Done<Permit> done;
   };
 
-  explicit Meter(const AdmissionOptions& options)
+  explicit Admission(const AdmissionOptions& options)
       : queue_timeout_(options.queue_timeout), memory_(options.memory_bytes) {}
 
-  AdmissionController& controller(Lane lane) const {
-    return *controllers_[static_cast<size_t>(lane)];
+  AdmissionController& controller(RequestClass request_class) const {
+    return *controllers_[static_cast<size_t>(request_class)];
   }
-  bool HasMemoryFor(Lane lane) const;
+  bool HasMemoryFor(RequestClass request_class) const;
   void Enqueue(Waiter waiter);
   void RefuseForMemory(Waiter waiter);
   void Refuse(Waiter waiter);
 
   const std::chrono::milliseconds queue_timeout_;
-  ByteBudget memory_;
-  std::array<std::unique_ptr<AdmissionController>, kLaneCount> controllers_;
-  std::array<std::atomic<uint64_t>, kLaneCount> rejected_for_memory_{};
+  MemoryBudget memory_;
+  std::array<std::unique_ptr<AdmissionController>, kRequestClassCount> controllers_;
+  std::array<std::atomic<uint64_t>, kRequestClassCount> rejected_for_memory_{};
 
   Mutex mutex_;
   std::vector<Waiter> paused_ ABSL_GUARDED_BY(mutex_);  // At most one for each open stream.

@@ -61,7 +61,7 @@ absl::Status CheckRequest(int priority, std::chrono::nanoseconds timeout) {
 }
 
 // Carries one answer to a blocked thread.
-class Mailbox {
+class Promise {
  public:
   void Put(absl::StatusOr<Permit> result) {
     MutexLock lock(mutex_);
@@ -308,7 +308,7 @@ AdmissionController::~AdmissionController() { Close(); }
 absl::StatusOr<Permit> AdmissionController::Acquire(int priority, std::chrono::nanoseconds timeout,
                                                     const std::stop_token& stop) {
   const std::shared_ptr<State> state = state_;  // The controller may be destroyed during the wait.
-  Mailbox mailbox;
+  Promise mailbox;
   const Ticket ticket = state->Acquire(
       priority, timeout, stop, [&](absl::StatusOr<Permit> got) { mailbox.Put(std::move(got)); });
   if (ticket == kNoTicket) return mailbox.Take();

@@ -21,18 +21,18 @@ struct Caller {
   bool trusted = false;  // The node itself, or the program that opened it, which may do anything.
   int priority = 0;      // Among those waiting for the same kind of work.
   // The request is a step of something long-lived, so overload pauses it rather than refuse it.
-  bool patient = false;
+  bool retry_on_overload = false;
   // The calling thread has nothing else to do, so it may be given long work.
   bool blocking = false;
 };
 
-inline Caller Patient(Caller caller) {
-  caller.patient = true;
+inline Caller WithRetryOnOverload(Caller caller) {
+  caller.retry_on_overload = true;
   return caller;
 }
 
 // For the node's own work.
-inline Caller TheNode() { return {.trusted = true, .patient = true}; }
+inline Caller InternalCaller() { return {.trusted = true, .retry_on_overload = true}; }
 
 // Receives the outcome of a request, exactly once: before the call returns, or later on one of the
 // node's threads. It must not wait for anything.
@@ -40,6 +40,6 @@ template <typename T>
 using Done = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 
 // The outcome of a request that has nothing to report.
-struct Nothing {};
+struct Empty {};
 
 }  // namespace skiff

@@ -7,16 +7,16 @@
 namespace skiff {
 
 // Counts the memory held by requests under way and replies not yet sent. Any thread may call.
-class ByteBudget {
+class MemoryBudget {
  public:
   struct Refund {
     int64_t bytes;
-    void operator()(ByteBudget* budget) const { budget->used_bytes_ -= bytes; }
+    void operator()(MemoryBudget* budget) const { budget->used_bytes_ -= bytes; }
   };
   // Counts against the budget until it is destroyed, which must be before the budget is.
-  using Charge = std::unique_ptr<ByteBudget, Refund>;
+  using Charge = std::unique_ptr<MemoryBudget, Refund>;
 
-  explicit ByteBudget(int64_t limit_bytes) : limit_bytes_(limit_bytes) {}
+  explicit MemoryBudget(int64_t limit_bytes) : limit_bytes_(limit_bytes) {}
 
   // Never refuses: the memory is in use already.
   Charge Add(int64_t bytes) {

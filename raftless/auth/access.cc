@@ -15,21 +15,21 @@ absl::Status Allow(bool allowed) {
 
 }  // namespace
 
-absl::StatusOr<Rights> Rights::Load(Reader& reader, std::string name) {
-  Rights rights{std::move(name)};
-  SKIFF_ASSIGN(rights.user, FindUser(reader, rights.name));
-  if (!rights.user) return rights;
-  rights.is_admin = rights.user->roles.contains(kRoot);
-  for (const std::string& role_name : rights.user->roles) {
+absl::StatusOr<Permissions> Permissions::Load(Reader& reader, std::string name) {
+  Permissions permissions{std::move(name)};
+  SKIFF_ASSIGN(permissions.user, FindUser(reader, permissions.name));
+  if (!permissions.user) return permissions;
+  permissions.is_admin = permissions.user->roles.contains(kRoot);
+  for (const std::string& role_name : permissions.user->roles) {
     SKIFF_ASSIGN(const std::optional<Role> role, FindRole(reader, role_name));
     if (!role) continue;
     for (const auto& [type, keys] : role->permissions) {
       using enum Permission::Type;
-      if (type == kRead || type == kReadWrite) rights.readable.Add(keys);
-      if (type == kWrite || type == kReadWrite) rights.writable.Add(keys);
+      if (type == kRead || type == kReadWrite) permissions.readable.Add(keys);
+      if (type == kWrite || type == kReadWrite) permissions.writable.Add(keys);
     }
   }
-  return rights;
+  return permissions;
 }
 
 Access Access::Anonymous(absl::Status why) {
@@ -39,9 +39,9 @@ Access Access::Anonymous(absl::Status why) {
   return access;
 }
 
-Access Access::Of(std::shared_ptr<const Rights> rights, absl::Status staleness) {
+Access Access::Of(std::shared_ptr<const Permissions> permissions, absl::Status staleness) {
   Access access;
-  access.rights_ = std::move(rights);
+  access.permissions_ = std::move(permissions);
   access.staleness_ = std::move(staleness);
   return access;
 }
@@ -51,28 +51,29 @@ absl::Status Access::CheckToken() const {
 }
 
 absl::Status Access::CheckAdmin() const {
-  if (rights_ == nullptr) return anonymity_;
-  if (rights_->name.empty()) return MakeError(Error::kNoIdentity);
-  return rights_->user ? Allow(rights_->is_admin) : MakeError(Error::kUserNotFound);
+  if (permissions_ == nullptr) return anonymity_;
+  if (permissions_->name.empty()) return MakeError(Error::kNoIdentity);
+  return permissions_->user ? Allow(permissions_->is_admin) : MakeError(Error::kUserNotFound);
 }
 
 absl::Status Access::CheckIsUser(const std::string& name) const {
-  return rights_ != nullptr && rights_->name == name ? absl::OkStatus() : CheckAdmin();
+  return permissions_ != nullptr && permissions_->name == name ? absl::OkStatus() : CheckAdmin();
 }
 
 absl::Status Access::CheckHoldsRole(const std::string& name) const {
-  const bool holds = rights_ != nullptr && rights_->user && rights_->user->roles.contains(name);
+  const bool holds =
+      permissions_ != nullptr && permissions_->user && permissions_->user->roles.contains(name);
   return holds ? absl::OkStatus() : CheckAdmin();
 }
 
 const KeySet& Access::keys_for(Use use) const {
-  return use == Use::kRead ? rights_->readable : rights_->writable;
+  return use == Use::kRead ? permissions_->readable : permissions_->writable;
 }
 
 absl::Status Access::CheckKeys(Use use, const KeyRange& keys) const {
-  if (rights_ == nullptr) return anonymity_;
+  if (permissions_ == nullptr) return anonymity_;
   SKIFF_TRY(staleness_);
-  return Allow(rights_->is_admin || keys_for(use).Covers(keys));
+  return Allow(permissions_->is_admin || keys_for(use).Covers(keys));
 }
 
 absl::Status Access::Check(const RangeRequest& request) const {
@@ -107,8 +108,8 @@ absl::Status Access::Check(const TxnRequest& request) const {
 }
 
 absl::Status Access::CheckLease(Use use, LeaseId id, Reader& reader) const {
-  if (rights_ == nullptr) return anonymity_;
-  if (rights_->is_admin || !id) return absl::OkStatus();
+  if (permissions_ == nullptr) return anonymity_;
+  if (permissions_->is_admin || !id) return absl::OkStatus();
   // Step from grant to grant rather than from key to key: a lease may have very many.
   std::string from;
   do {

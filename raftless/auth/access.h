@@ -14,8 +14,8 @@
 namespace skiff {
 
 // A user's roles, joined.
-struct Rights {
-  static absl::StatusOr<Rights> Load(Reader& reader, std::string name);
+struct Permissions {
+  static absl::StatusOr<Permissions> Load(Reader& reader, std::string name);
 
   std::string name{};
   std::optional<User> user{};  // A certificate or a JWT can name one that does not exist.
@@ -33,7 +33,7 @@ class Access {
   // `why` is kNoIdentity, kInvalidToken, or a failure to find out.
   static Access Anonymous(absl::Status why);
   // A token issued before the last change to users or roles opens no key, for `staleness`.
-  static Access Of(std::shared_ptr<const Rights> rights, absl::Status staleness = {});
+  static Access Of(std::shared_ptr<const Permissions> permissions, absl::Status staleness = {});
 
   // It is in order to show no token at all.
   absl::Status CheckToken() const;
@@ -58,11 +58,11 @@ class Access {
  private:
   Access() = default;
 
-  bool is_unlimited() const { return rights_ == nullptr && anonymity_.ok(); }
+  bool is_unlimited() const { return permissions_ == nullptr && anonymity_.ok(); }
   const KeySet& keys_for(Use use) const;
 
   absl::Status anonymity_;
-  std::shared_ptr<const Rights> rights_;
+  std::shared_ptr<const Permissions> permissions_;
   absl::Status staleness_;
 };
 

@@ -1,5 +1,5 @@
 // The one place that decides who a caller is and whether a request may go on. The pipeline runs
-// nothing without a Clearance, and only the gate makes one, so a new kind of request does not
+// nothing without a AuthDecision, and only the gate makes one, so a new kind of request does not
 // compile until it has said what it needs.
 #pragma once
 
@@ -21,49 +21,49 @@
 namespace skiff {
 
 // The gate's answer to one request. It must not outlive the Caller.
-class Clearance {
+class AuthDecision {
  public:
   const Caller& caller() const { return caller_; }
-  const absl::Status& verdict() const { return verdict_; }
+  const absl::Status& status() const { return status_; }
   // For the checks that need the store.
   const Access& access() const { return access_; }
 
  private:
-  friend class Gate;
+  friend class Authorizer;
 
-  Clearance(const Caller& caller, absl::Status verdict, Access access)
-      : caller_(caller), verdict_(std::move(verdict)), access_(std::move(access)) {}
+  AuthDecision(const Caller& caller, absl::Status status, Access access)
+      : caller_(caller), status_(std::move(status)), access_(std::move(access)) {}
 
   const Caller& caller_;
-  absl::Status verdict_;
+  absl::Status status_;
   Access access_;
 };
 
 // Any thread may call.
-class Gate {
+class Authorizer {
  public:
   static absl::StatusOr<AuthState> LoadState(const Store& store);
 
-  Gate(const Store& store, Tokens& tokens, AuthState state)
+  Authorizer(const Store& store, Tokens& tokens, AuthState state)
       : store_(store), tokens_(tokens), enabled_(state.enabled), revision_(state.revision) {}
 
   bool is_auth_enabled() const { return enabled_; }
 
   // `check` takes the caller's Access, and returns a Status.
   template <typename Check>
-  Clearance If(const Caller& caller, Check check) {
+  AuthDecision If(const Caller& caller, Check check) {
     Access access = Identify(caller);
-    absl::Status verdict = std::invoke(check, access);
-    return {caller, std::move(verdict), std::move(access)};
+    absl::Status status = std::invoke(check, access);
+    return {caller, std::move(status), std::move(access)};
   }
 
-  Clearance ForAnyone(const Caller& caller) const {
+  AuthDecision ForAnyone(const Caller& caller) const {
     return {caller, absl::OkStatus(), Access::Anonymous(MakeError(Error::kNoIdentity))};
   }
-  Clearance ForAnyUser(const Caller& caller) { return If(caller, &Access::CheckIdentity); }
-  Clearance ForAdmin(const Caller& caller) { return If(caller, &Access::CheckAdmin); }
+  AuthDecision ForAnyUser(const Caller& caller) { return If(caller, &Access::CheckIdentity); }
+  AuthDecision ForAdmin(const Caller& caller) { return If(caller, &Access::CheckAdmin); }
   template <typename Request>
-  Clearance For(const Caller& caller, const Request& request) {
+  AuthDecision For(const Caller& caller, const Request& request) {
     return If(caller, [&](const Access& access) { return access.Check(request); });
   }
 
@@ -73,11 +73,11 @@ class Gate {
  private:
   Access Identify(const Caller& caller) {
     if (caller.trusted || !enabled_) return Access::Unlimited();
-    absl::StatusOr<Access> access = Recognise(caller.credentials.get());
+    absl::StatusOr<Access> access = Authenticate(caller.credentials.get());
     return access.ok() ? *std::move(access) : Access::Anonymous(access.status());
   }
-  absl::StatusOr<Access> Recognise(const Credentials* credentials);
-  absl::StatusOr<std::shared_ptr<const Rights>> RightsOf(const std::string& name);
+  absl::StatusOr<Access> Authenticate(const Credentials* credentials);
+  absl::StatusOr<std::shared_ptr<const Permissions>> PermissionsFor(const std::string& name);
 
   const Store& store_;
   Tokens& tokens_;
@@ -86,7 +86,8 @@ class Gate {
 
   Mutex mutex_;
   // Of users that exist and have called since the last change.
-  absl::flat_hash_map<std::string, std::shared_ptr<const Rights>> rights_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, std::shared_ptr<const Permissions>> permissions_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff

@@ -16,7 +16,7 @@ absl::StatusOr<std::vector<std::string>> NamesUnder(Reader& reader, std::string_
   std::vector<std::string> names;
   SKIFF_TRY(reader.ForEachRecord(prefix, [&](std::string_view name, std::string_view) {
     names.emplace_back(name.substr(prefix.size()));
-    return Then::kContinue;
+    return ScanControl::kContinue;
   }));
   return names;
 }

@@ -16,9 +16,9 @@ constexpr int64_t kShortOfRoomBytes = 4 << 20;
 
 }  // namespace
 
-Compactor::Compactor(Pipeline& pipeline, Alarms& alarms, Store& store, const NodeOptions& options,
-                     Clock::Instant now)
-    : pipeline_(pipeline),
+Compactor::Compactor(Dispatcher& dispatcher, Alarms& alarms, Store& store,
+                     const NodeOptions& options, Clock::Instant now)
+    : dispatcher_(dispatcher),
       alarms_(alarms),
       store_(store),
       options_(options),
@@ -29,83 +29,85 @@ Compactor::Compactor(Pipeline& pipeline, Alarms& alarms, Store& store, const Nod
           store.database()->stats().table_bytes - 3 * store.view()->state.log_bytes, 0)) {}
 
 void Compactor::Compact(const Caller& caller, CompactRequest request, Done<Revision> done) {
-  pipeline_.Write(
-      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
-      [this, floor = request.revision](Batch& batch) -> absl::StatusOr<Revision> {
+  dispatcher_.Write(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kWrites},
+      [this, compact_revision = request.revision](Batch& batch) -> absl::StatusOr<Revision> {
         SKIFF_TRY(alarms_.Check(batch, 0));
-        SKIFF_TRY(batch.Compact(floor));
+        SKIFF_TRY(batch.Compact(compact_revision));
         return batch.revision();
       },
       [this, request, done = std::move(done)](absl::StatusOr<Revision> newest) mutable {
-        if (newest.ok() && request.physical) return StartSweep(std::move(done));
-        if (newest.ok()) StartSweep(nullptr);
+        if (newest.ok() && request.physical) return StartPhysicalCompaction(std::move(done));
+        if (newest.ok()) StartPhysicalCompaction(nullptr);
         done(std::move(newest));
       });
 }
 
-void Compactor::Defragment(const Caller& caller, Done<Nothing> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAdmin(caller), {Lane::kScans},
-      [](Reader&) -> absl::StatusOr<Nothing> { return Nothing(); },
-      [this, done = std::move(done)](const absl::StatusOr<Nothing>& admitted) mutable {
+void Compactor::Defragment(const Caller& caller, Done<Empty> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kScans},
+      [](Reader&) -> absl::StatusOr<Empty> { return Empty(); },
+      [this, done = std::move(done)](const absl::StatusOr<Empty>& admitted) mutable {
         if (!admitted.ok()) return done(admitted);
-        StartSweep([this, done = std::move(done)](const absl::StatusOr<Revision>& swept) mutable {
-          swept.ok() ? Rewrite(std::move(done)) : done(swept.status());
-        });
+        StartPhysicalCompaction(
+            [this, done = std::move(done)](const absl::StatusOr<Revision>& compacted) mutable {
+              compacted.ok() ? Rewrite(std::move(done)) : done(compacted.status());
+            });
       });
 }
 
-void Compactor::Rewrite(Done<Nothing> done) {
+void Compactor::Rewrite(Done<Empty> done) {
   {
     const MutexLock lock(mutex_);
     defragmenting_.push_back(std::move(done));
     if (defragmenting_.size() > 1) return;
   }
   rewriter_.Post([this] {
-    std::vector<Done<Nothing>> waiting;
+    std::vector<Done<Empty>> waiting;
     {
       const MutexLock lock(mutex_);
       waiting.swap(defragmenting_);
       dead_bytes_ = unflushed_bytes_ = 0;
     }
     const absl::Status status = store_.database()->Rewrite();
-    for (Done<Nothing>& waiter : waiting) status.ok() ? waiter(Nothing()) : waiter(status);
+    for (Done<Empty>& waiter : waiting) status.ok() ? waiter(Empty()) : waiter(status);
   });
 }
 
 void Compactor::Tick(Clock::Instant now) {
   const StoreState state = store_.view()->state;
-  if (!IsSwept(state)) {
-    StartSweep(nullptr);
+  if (!IsPhysicallyCompacted(state)) {
+    StartPhysicalCompaction(nullptr);
   } else {
     const MutexLock lock(mutex_);
-    if (!sweeping_) MaybeReclaimSpace(state.log_bytes);
+    if (!compacting_) MaybeReclaimSpace(state.log_bytes);
   }
 
-  const std::optional<Revision> floor = retention_.Poll(now, state.revision);
-  if (!floor || *floor <= state.compacted) return;
+  const std::optional<Revision> compact_revision = retention_.Poll(now, state.revision);
+  if (!compact_revision || *compact_revision <= state.compacted) return;
   // If this fails, the next one covers for it.
-  Compact(TheNode(), {*floor}, [this, floor](const absl::StatusOr<Revision>& compacted) {
-    if (!compacted.ok()) return;
-    Log(options_, LogLevel::kInfo,
-        "compacted history before revision " + std::to_string(floor->value));
-  });
+  Compact(InternalCaller(), {*compact_revision},
+          [this, compact_revision](const absl::StatusOr<Revision>& compacted) {
+            if (!compacted.ok()) return;
+            Log(options_, LogLevel::kInfo,
+                "compacted history before revision " + std::to_string(compact_revision->value));
+          });
 }
 
-void Compactor::StartSweep(Done<Revision> swept) {
+void Compactor::StartPhysicalCompaction(Done<Revision> compacted) {
   {
     const MutexLock lock(mutex_);
-    if (swept) waiting_.push_back(std::move(swept));
-    if (std::exchange(sweeping_, true)) return;
+    if (compacted) waiting_.push_back(std::move(compacted));
+    if (std::exchange(compacting_, true)) return;
   }
-  SweepOnce();
+  SubmitStep();
 }
 
-void Compactor::SweepOnce() {
-  pipeline_.WriteChore(
+void Compactor::SubmitStep() {
+  dispatcher_.WriteInternal(
       [](Batch& batch) -> absl::StatusOr<Step> {
         const int64_t before = batch.state().log_bytes;
-        SKIFF_ASSIGN(const bool finished, batch.Sweep());
+        SKIFF_ASSIGN(const bool finished, batch.CompactPhysically());
         return Step{finished, before - batch.state().log_bytes, batch.state()};
       },
       [this](const absl::StatusOr<Step>& step) { OnStep(step); });
@@ -117,14 +119,14 @@ void Compactor::OnStep(const absl::StatusOr<Step>& step) {
   {
     const MutexLock lock(mutex_);
     if (step.ok()) {
-      dead_bytes_ += step->swept_bytes;
-      unflushed_bytes_ += step->swept_bytes;
+      dead_bytes_ += step->removed_bytes;
+      unflushed_bytes_ += step->removed_bytes;
     }
     if (step.ok() && step->finished) MaybeReclaimSpace(step->state.log_bytes);
     if (over) waiting.swap(waiting_);
-    sweeping_ = !over;
+    compacting_ = !over;
   }
-  if (!over) return SweepOnce();
+  if (!over) return SubmitStep();
   for (Done<Revision>& done : waiting) {
     step.ok() ? done(step->state.revision) : done(step.status());
   }

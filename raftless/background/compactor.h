@@ -18,14 +18,14 @@ namespace skiff {
 // sweep that follows takes its turn among other writes, a step at a time. Any thread may call.
 class Compactor {
  public:
-  Compactor(Pipeline& pipeline, Alarms& alarms, Store& store, const NodeOptions& options,
+  Compactor(Dispatcher& dispatcher, Alarms& alarms, Store& store, const NodeOptions& options,
             Clock::Instant now);
 
   // Gives the newest revision.
   void Compact(const Caller& caller, CompactRequest request, Done<Revision> done);
 
   // Finishes the sweep, and returns all dead space at once. Other requests go on meanwhile.
-  void Defragment(const Caller& caller, Done<Nothing> done);
+  void Defragment(const Caller& caller, Done<Empty> done);
 
   // Compacts what the options no longer keep, and takes up a sweep that a crash or a failed write
   // cut short. Only the ticker may call.
@@ -37,32 +37,31 @@ class Compactor {
  private:
   struct Step {
     bool finished = false;
-    int64_t swept_bytes = 0;
+    int64_t removed_bytes = 0;
     StoreState state{};
   };
 
   // `swept`, if any, is called when the sweep has reached the present floor.
-  void StartSweep(Done<Revision> swept);
-  void Rewrite(Done<Nothing> done);
-  void SweepOnce();
+  void StartPhysicalCompaction(Done<Revision> compacted);
+  void Rewrite(Done<Empty> done);
+  void SubmitStep();
   void OnStep(const absl::StatusOr<Step>& step);
   void MaybeReclaimSpace(int64_t kept_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   Alarms& alarms_;
   Store& store_;
   const NodeOptions& options_;
   Retention retention_;
 
   Mutex mutex_;
-  bool sweeping_ ABSL_GUARDED_BY(mutex_) = false;
+  bool compacting_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<Done<Revision>> waiting_ ABSL_GUARDED_BY(mutex_);
-  std::vector<Done<Nothing>> defragmenting_
-      ABSL_GUARDED_BY(mutex_);                  // They share the next rewrite.
+  std::vector<Done<Empty>> defragmenting_ ABSL_GUARDED_BY(mutex_);  // They share the next rewrite.
   int64_t dead_bytes_ ABSL_GUARDED_BY(mutex_);  // Swept since the files were last rewritten.
   int64_t unflushed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the last flush or rewrite.
 
-  Workers rewriter_{"skiff-rewrite", 1};
+  ThreadPool rewriter_{"skiff-rewrite", 1};
 };
 
 }  // namespace skiff

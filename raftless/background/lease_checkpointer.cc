@@ -17,9 +17,9 @@ constexpr char kTrustFlag[] = "DEADLINES";
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LeaseTimekeeper>> LeaseTimekeeper::Recover(Store& store,
-                                                                          const Clock& clock) {
-  const std::shared_ptr<const View> view = store.view();
+absl::StatusOr<std::unique_ptr<LeaseCheckpointer>> LeaseCheckpointer::Recover(Store& store,
+                                                                              const Clock& clock) {
+  const std::shared_ptr<const ReadView> view = store.view();
   Reader reader = view->reader();
   SKIFF_ASSIGN(const int64_t running_time, LoadNumber(reader, kRunningTimeRecord));
   SKIFF_ASSIGN(std::vector<LeaseRecord> records, reader.Leases());
@@ -28,8 +28,8 @@ absl::StatusOr<std::unique_ptr<LeaseTimekeeper>> LeaseTimekeeper::Recover(Store&
     for (LeaseRecord& record : records) record.deadline.reset();
   }
 
-  std::unique_ptr<LeaseTimekeeper> keeper(
-      new LeaseTimekeeper(store, clock, milliseconds(running_time), records));
+  std::unique_ptr<LeaseCheckpointer> keeper(
+      new LeaseCheckpointer(store, clock, milliseconds(running_time), records));
   {
     const MutexLock lock(keeper->mutex_);
     keeper->trusted_ = trusted;
@@ -39,33 +39,33 @@ absl::StatusOr<std::unique_ptr<LeaseTimekeeper>> LeaseTimekeeper::Recover(Store&
   return keeper;
 }
 
-void LeaseTimekeeper::Tick(Pipeline& pipeline) {
+void LeaseCheckpointer::Tick(Dispatcher& dispatcher) {
   const milliseconds now = lessor_.running_time();
   // Often at first, so that time passes even in a loop of early crashes.
   const milliseconds interval =
       std::clamp((now - started_) / 4, milliseconds(100), milliseconds(1000));
-  if (now - saved_ < interval || !lessor_.any_counting() || saving_.exchange(true)) return;
+  if (now - saved_ < interval || !lessor_.any_checkpointed() || saving_.exchange(true)) return;
   saved_ = now;
-  pipeline.WriteChore(
-      [now](Batch& batch) -> absl::StatusOr<Nothing> {
+  dispatcher.WriteInternal(
+      [now](Batch& batch) -> absl::StatusOr<Empty> {
         SaveNumber(batch, kRunningTimeRecord, now.count());
-        return Nothing();
+        return Empty();
       },
-      [this](const absl::StatusOr<Nothing>&) { saving_ = false; });
+      [this](const absl::StatusOr<Empty>&) { saving_ = false; });
 }
 
-absl::Status LeaseTimekeeper::DistrustDeadlines() {
+absl::Status LeaseCheckpointer::DistrustDeadlines() {
   const MutexLock lock(mutex_);
   if (trusted_) SKIFF_TRY(store_.directory().ClearFlag(kTrustFlag));
   trusted_ = false;
   return absl::OkStatus();
 }
 
-absl::Status LeaseTimekeeper::SaveDeadlines() {
+absl::Status LeaseCheckpointer::SaveDeadlines() {
   const MutexLock lock(mutex_);
   if (lessor_.size() > 0) {
     Batch batch = store_.NewBatch();
-    for (const LeaseRecord& record : lessor_.StartCounting()) batch.UpdateLease(record);
+    for (const LeaseRecord& record : lessor_.Checkpoint()) batch.UpdateLease(record);
     SaveNumber(batch, kRunningTimeRecord, lessor_.running_time().count());
     SKIFF_TRY(store_.Commit(std::move(batch)));
   }

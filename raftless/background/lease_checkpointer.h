@@ -15,15 +15,16 @@
 namespace skiff {
 
 // Carries the lessor's deadlines across restarts, by the scheme in lease/lessor/lessor.h.
-class LeaseTimekeeper {
+class LeaseCheckpointer {
  public:
   // Call before anything else writes. A store that cannot be written to still opens.
-  static absl::StatusOr<std::unique_ptr<LeaseTimekeeper>> Recover(Store& store, const Clock& clock);
+  static absl::StatusOr<std::unique_ptr<LeaseCheckpointer>> Recover(Store& store,
+                                                                    const Clock& clock);
 
   Lessor& lessor() { return lessor_; }
 
   // Saves the running time now and then, while any lease depends on it. One thread may call.
-  void Tick(Pipeline& pipeline);
+  void Tick(Dispatcher& dispatcher);
 
   // Has the next start ignore the stored deadlines. This works on a full disk, and lets a renewal
   // be acknowledged though it could not be written. Any thread may call.
@@ -33,8 +34,8 @@ class LeaseTimekeeper {
   absl::Status SaveDeadlines();
 
  private:
-  LeaseTimekeeper(Store& store, const Clock& clock, std::chrono::milliseconds running_time,
-                  const std::vector<LeaseRecord>& records)
+  LeaseCheckpointer(Store& store, const Clock& clock, std::chrono::milliseconds running_time,
+                    const std::vector<LeaseRecord>& records)
       : store_(store),
         lessor_(clock, running_time, records),
         started_(running_time),

@@ -21,14 +21,14 @@ std::optional<Revision> Retention::PollByAge(Clock::Instant now, Revision newest
   if (notes_.empty() || now - notes_.back().time >= step / 10) notes_.push_back({now, newest});
   if (now - last_due_ < step) return std::nullopt;
 
-  std::optional<Revision> floor;
+  std::optional<Revision> compact_revision;
   while (!notes_.empty() &&
          std::chrono::floor<milliseconds>(now - notes_.front().time) >= keep_for_) {
-    floor = notes_.front().revision;
+    compact_revision = notes_.front().revision;
     notes_.pop_front();
   }
-  if (floor) last_due_ = now;
-  return floor;
+  if (compact_revision) last_due_ = now;
+  return compact_revision;
 }
 
 }  // namespace skiff

@@ -99,8 +99,8 @@ absl::StatusOr<LogRecord> DecodeChange(std::string_view key, std::string_view va
                std::ssize(fields[5].bytes),
                fields[5].bytes};
   }
-  const bool is_put = fields[3].value == position.revision.value && version.number > 0 &&
-                      version.number <= kLargestNumber && version.created <= position.revision;
+  const bool is_put = fields[3].value == position.revision.value && version.version > 0 &&
+                      version.version <= kLargestNumber && version.created <= position.revision;
   SKIFF_TRY(Require(parsed.ok() && !record.key.empty() && position.revision > Revision(1) &&
                         (is_deletion || is_put),
                     "a change at revision " + std::to_string(position.revision.value)));
@@ -114,7 +114,8 @@ absl::StatusOr<LeaseRecord> DecodeLease(std::string_view bytes) {
     if (field.number == 2) lease.ttl = std::chrono::seconds(field.value);
   });
   SKIFF_TRY(Require(
-      parsed.ok() && lease.id && lease.ttl.count() > 0 && lease.ttl <= Leases::kMaxTtl, "a lease"));
+      parsed.ok() && lease.id && lease.ttl.count() > 0 && lease.ttl <= LeaseRequests::kMaxTtl,
+      "a lease"));
   return lease;
 }
 

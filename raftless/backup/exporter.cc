@@ -54,10 +54,11 @@ absl::Status WriteBucketsAfterKeys(Reader& reader, bolt::Writer& writer) {
   const StoreState& state = reader.state();
   if (state.compacted >= Revision()) {
     // Without the first, etcd removes what we have yet to.
-    if (IsSwept(state)) writer.Add(schema::kSweptTo, EtcdKey({state.compacted}, false));
+    if (IsPhysicallyCompacted(state))
+      writer.Add(schema::kSweptTo, EtcdKey({state.compacted}, false));
     writer.Add(schema::kCompactedTo, EtcdKey({state.compacted}, false));
   }
-  SKIFF_ASSIGN(const int64_t term, Members::LoadTerm(reader));
+  SKIFF_ASSIGN(const int64_t term, ClusterRequests::LoadTerm(reader));
   writer.Add(schema::kTerm, Encode(term));
   writer.EndBucket(schema::kMetaBucket);
   return absl::OkStatus();
@@ -72,17 +73,17 @@ absl::Status Exporter::Pass::Step(Reader& reader) {
     const Version& version = record.version;
     if (writer.pending_bytes() >= kStepBytes) {
       next = version.position;
-      return Then::kStop;
+      return ScanControl::kStop;
     }
     writer.Add(EtcdKey(version.position, version.is_deletion()), EtcdValue(record));
     last = version.position.revision;
-    return Then::kContinue;
+    return ScanControl::kContinue;
   }));
   if (next) return absl::OkStatus();
 
   // etcd takes its revision from the last record. After a bump, its own tools add one like this.
   const StoreState& state = reader.state();
-  if (state.revision > std::max(last, IsSwept(state) ? state.compacted : last)) {
+  if (state.revision > std::max(last, IsPhysicallyCompacted(state) ? state.compacted : last)) {
     writer.Add(EtcdKey({state.revision}, false), "");
   }
   writer.EndBucket(schema::kKeysBucket);

@@ -60,7 +60,7 @@ class Restorer {
   static absl::Status TakeMeta(Batch& batch, std::string_view key, std::string_view value) {
     if (key == schema::kTerm) {
       SKIFF_ASSIGN(const int64_t term, schema::DecodeNumber(value));
-      Members::SaveLeastTerm(batch, term);
+      ClusterRequests::SaveLeastTerm(batch, term);
     } else if (key == schema::kSweptTo || key == schema::kCompactedTo) {
       SKIFF_ASSIGN(const Position floor, schema::DecodePosition(value));
       batch.Advance(floor.revision);
@@ -79,7 +79,7 @@ absl::StatusOr<std::unique_ptr<SnapshotFile>> SnapshotFile::Open(const std::file
                                                                  Progress progress) {
   if (!progress) progress = [](const char*, double) {};
   std::unique_ptr<SnapshotFile> file(new SnapshotFile(path, std::move(progress)));
-  SKIFF_TRY(file->Blame(file->Load()));
+  SKIFF_TRY(file->WithFileName(file->Load()));
   return file;
 }
 
@@ -141,7 +141,7 @@ absl::StatusOr<SnapshotFile::Summary> SnapshotFile::Summarise() {
   Summary summary{.size_bytes = reader_->size_bytes()};
   Crc32c hash;
   absl::flat_hash_set<size_t> live;
-  SKIFF_TRY(Blame(ForEach(
+  SKIFF_TRY(WithFileName(ForEach(
       "reading", [&](std::string_view bucket, std::string_view key, std::string_view value) {
         hash.Add(key.empty() ? bucket : key).Add(value);
         if (key.empty()) return absl::OkStatus();
@@ -166,15 +166,15 @@ absl::StatusOr<StoreState> SnapshotFile::Restore(const std::filesystem::path& di
                                                  const RestoreOptions& options) {
   SKIFF_ASSIGN(const std::unique_ptr<Import> import, Import::Start(directory));
   Restorer restorer;
-  SKIFF_TRY(Blame(ForEach("restoring", [&](std::string_view bucket, std::string_view key,
-                                           std::string_view value) {
+  SKIFF_TRY(WithFileName(ForEach("restoring", [&](std::string_view bucket, std::string_view key,
+                                                  std::string_view value) {
     if (key.empty()) return absl::OkStatus();
     return import->Apply([&](Batch& batch) { return restorer.Take(batch, bucket, key, value); });
   })));
   return FinishRestore(*import, options);
 }
 
-absl::Status SnapshotFile::Blame(const absl::Status& status) const {
+absl::Status SnapshotFile::WithFileName(const absl::Status& status) const {
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(path_.string(), ": ", status.message())};
 }

@@ -48,7 +48,7 @@ class SnapshotFile {
   absl::Status Load();
   absl::Status CheckDigest(int64_t covered_bytes) const;
   absl::Status ForEach(const char* stage, bolt::Reader::Visitor visit);
-  absl::Status Blame(const absl::Status& status) const;
+  absl::Status WithFileName(const absl::Status& status) const;
 
   const std::filesystem::path path_;
   const Progress progress_;

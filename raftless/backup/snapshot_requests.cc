@@ -5,19 +5,19 @@
 namespace skiff {
 namespace {
 
-constexpr std::chrono::minutes kPatience{5};
+constexpr std::chrono::minutes kIdleTimeout{5};
 
 }  // namespace
 
-struct Snapshots::Job {
+struct SnapshotRequests::Job {
   Exporter exporter;
-  LatestView view;  // Null once it has been taken away.
+  LatestReadView view;  // Null once it has been taken away.
   std::atomic<Clock::Instant> stepped_at;
 };
 
-void Snapshots::Start(const Caller& caller, Done<Handle> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAdmin(caller), {Lane::kReads},
+void SnapshotRequests::Start(const Caller& caller, Done<Handle> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kReads},
       [this](Reader&) -> absl::StatusOr<Handle> {
         auto job = std::make_shared<Job>();
         job->view.Exchange(store_.view());
@@ -29,12 +29,12 @@ void Snapshots::Start(const Caller& caller, Done<Handle> done) {
       std::move(done));
 }
 
-void Snapshots::Next(const Caller& caller, Handle job, Done<SnapshotPiece> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAnyone(Patient(caller)), {Lane::kScans},
+void SnapshotRequests::Next(const Caller& caller, Handle job, Done<SnapshotPiece> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAnyone(WithRetryOnOverload(caller)), {RequestClass::kScans},
       [this, job = std::move(job)](Reader&) -> absl::StatusOr<SnapshotPiece> {
         job->stepped_at = clock_.Now();
-        const std::shared_ptr<const View> view = job->view.Get();
+        const std::shared_ptr<const ReadView> view = job->view.Get();
         if (view == nullptr) {
           return absl::UnavailableError(
               "the snapshot was ended: the disk filled, or it went unread for five minutes");
@@ -45,13 +45,13 @@ void Snapshots::Next(const Caller& caller, Handle job, Done<SnapshotPiece> done)
       std::move(done));
 }
 
-void Snapshots::Tick() {
+void SnapshotRequests::Tick() {
   const MutexLock lock(mutex_);
   jobs_.remove_if([this](const std::weak_ptr<Job>& entry) {
     const Handle job = entry.lock();
     if (job == nullptr) return true;
     const bool must_end = IsOutOfSpace(job->view.Get()->database->failure()) ||
-                          clock_.Now() - job->stepped_at.load() > kPatience;
+                          clock_.Now() - job->stepped_at.load() > kIdleTimeout;
     if (must_end) job->view.Exchange(nullptr);
     return must_end;
   });

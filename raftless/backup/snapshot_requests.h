@@ -13,13 +13,13 @@ namespace skiff {
 struct SnapshotPiece;
 
 // Snapshots under way. Each holds a view, and takes a permit for each step. Any thread may call.
-class Snapshots {
+class SnapshotRequests {
  public:
   struct Job;
   using Handle = std::shared_ptr<Job>;  // Letting go of it ends the snapshot.
 
-  Snapshots(Pipeline& pipeline, Store& store, const Clock& clock)
-      : pipeline_(pipeline), store_(store), clock_(clock) {}
+  SnapshotRequests(Dispatcher& dispatcher, Store& store, const Clock& clock)
+      : dispatcher_(dispatcher), store_(store), clock_(clock) {}
 
   // Fixes what the snapshot will hold.
   void Start(const Caller& caller, Done<Handle> done);
@@ -31,7 +31,7 @@ class Snapshots {
   void Tick();
 
  private:
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   Store& store_;
   const Clock& clock_;
 

@@ -46,21 +46,21 @@ int64_t GrowthBytes(const TxnRequest& request) {
 }
 
 absl::StatusOr<std::set<Alarm>> Alarms::Load(const Store& store) {
-  const std::shared_ptr<const View> view = store.view();
+  const std::shared_ptr<const ReadView> view = store.view();
   std::set<Alarm> alarms;
   SKIFF_TRY(view->reader().ForEachRecord(
-      kAlarmPrefix, [&](std::string_view name, std::string_view) -> absl::StatusOr<Then> {
+      kAlarmPrefix, [&](std::string_view name, std::string_view) -> absl::StatusOr<ScanControl> {
         Decoder in(name.substr(std::string_view(kAlarmPrefix).size()));
         alarms.insert({static_cast<uint64_t>(in.Fixed64()), static_cast<Alarm::Type>(in.Varint())});
         SKIFF_TRY(in.Finish("alarm"));
-        return Then::kContinue;
+        return ScanControl::kContinue;
       }));
   return alarms;
 }
 
-Alarms::Alarms(Pipeline& pipeline, Store& store, const Lessor& lessor, const NodeOptions& options,
-               std::set<Alarm> stored)
-    : pipeline_(pipeline),
+Alarms::Alarms(Dispatcher& dispatcher, Store& store, const Lessor& lessor,
+               const NodeOptions& options, std::set<Alarm> stored)
+    : dispatcher_(dispatcher),
       store_(store),
       lessor_(lessor),
       options_(options),
@@ -119,8 +119,8 @@ std::vector<Alarm> Alarms::Active(uint64_t self) {
 }
 
 void Alarms::List(const Caller& caller, uint64_t self, Alarm::Type type, Done<Listing> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAnyUser(caller), {RequestClass::kLiveness},
       [this, self, type](Reader& reader) -> absl::StatusOr<Listing> {
         Listing listing{reader.revision(), Active(self)};
         if (type != Alarm::Type::kNone) {
@@ -132,8 +132,8 @@ void Alarms::List(const Caller& caller, uint64_t self, Alarm::Type type, Done<Li
 }
 
 void Alarms::Raise(const Caller& caller, Alarm alarm, Done<Listing> done) {
-  pipeline_.Write(
-      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
+  dispatcher_.Write(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kWrites},
       [this, alarm](Batch& batch) -> absl::StatusOr<Listing> {
         if (alarm.type == Alarm::Type::kNone) return Listing{batch.revision()};
         // Every write looks through them.
@@ -155,8 +155,8 @@ void Alarms::Raise(const Caller& caller, Alarm alarm, Done<Listing> done) {
 }
 
 void Alarms::Clear(const Caller& caller, uint64_t self, Alarm alarm, Done<Listing> done) {
-  pipeline_.Write(
-      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
+  dispatcher_.Write(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kWrites},
       [this, self, alarm](Batch& batch) -> absl::StatusOr<Listing> {
         SKIFF_ASSIGN(const auto record, batch.reader().FindRecord(RecordName(alarm)));
         if (record) batch.DeleteRecord(RecordName(alarm));

@@ -44,7 +44,7 @@ class Alarms {
 
   static absl::StatusOr<std::set<Alarm>> Load(const Store& store);
 
-  Alarms(Pipeline& pipeline, Store& store, const Lessor& lessor, const NodeOptions& options,
+  Alarms(Dispatcher& dispatcher, Store& store, const Lessor& lessor, const NodeOptions& options,
          std::set<Alarm> stored);
 
   // Every write that a client asks for calls this first. Fails with kCorrupt or kNoSpace.
@@ -66,7 +66,7 @@ class Alarms {
   bool IsFull(const StoreState& state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsStored(Alarm::Type type) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   Store& store_;
   const Lessor& lessor_;
   const NodeOptions& options_;

@@ -20,7 +20,7 @@ constexpr int64_t kMaxBatchBytes = 4 << 20;
 
 }  // namespace
 
-Committer::Committer(Store& store, const ByteBudget& memory, const NodeOptions& options)
+Committer::Committer(Store& store, const MemoryBudget& memory, const NodeOptions& options)
     : store_(store), memory_(memory), options_(options), thread_(&Committer::Work, this) {}
 
 void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {

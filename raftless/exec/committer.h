@@ -40,7 +40,7 @@ class Committer {
     Histogram::Counts batches{};  // From the first job's start until the batch is published.
   };
 
-  Committer(Store& store, const ByteBudget& memory, const NodeOptions& options);
+  Committer(Store& store, const MemoryBudget& memory, const NodeOptions& options);
   ~Committer() { Stop(); }
 
   // Urgent jobs go ahead of the normal ones that are still waiting. After Stop(), the job fails
@@ -68,7 +68,7 @@ class Committer {
   absl::Status Run(Job<Batch>& job, Batch& batch);
 
   Store& store_;
-  const ByteBudget& memory_;
+  const MemoryBudget& memory_;
   const NodeOptions& options_;
   bool failing_ = false;  // The last write failed, and has been logged.
 

@@ -16,38 +16,39 @@
 namespace skiff {
 
 // What a request asks of the meter.
-struct Demand {
-  Lane lane;
+struct Cost {
+  RequestClass request_class;
   int64_t bytes = 0;  // The request's own size.
 };
 
 // Admits the requests that the gate has cleared, and runs them against the store. Any thread may
 // call.
-class Pipeline {
+class Dispatcher {
  public:
-  Pipeline(Store& store, Gate& gate, Meter& meter, const NodeOptions& options);
+  Dispatcher(Store& store, Authorizer& authorizer, Admission& admission,
+             const NodeOptions& options);
 
-  Gate& gate() { return gate_; }
+  Authorizer& authorizer() { return authorizer_; }
 
   // Runs `work`, which takes a Reader& and returns a StatusOr, on the newest durable state. A small
   // read is over before this returns. One that outgrows its allowance starts again as a scan.
   template <typename Work, typename Receiver>
-  void Read(const Clearance& clearance, Demand demand, Work work, Receiver done) {
-    if (!clearance.verdict().ok()) return done(clearance.verdict());
-    AdmitRead(clearance.caller(), demand, MakeJob<Reader>(std::move(work), std::move(done)));
+  void Read(const AuthDecision& decision, Cost cost, Work work, Receiver done) {
+    if (!decision.status().ok()) return done(decision.status());
+    AdmitRead(decision.caller(), cost, MakeJob<Reader>(std::move(work), std::move(done)));
   }
 
   // Runs `work`, which takes a Batch& and returns a StatusOr, and syncs its writes. The `done` of
   // every write that ran is called on one thread, in the order in which they ran.
   template <typename Work, typename Receiver>
-  void Write(const Clearance& clearance, Demand demand, Work work, Receiver done) {
-    if (!clearance.verdict().ok()) return done(clearance.verdict());
-    AdmitWrite(clearance.caller(), demand, MakeJob<Batch>(std::move(work), std::move(done)));
+  void Write(const AuthDecision& decision, Cost cost, Work work, Receiver done) {
+    if (!decision.status().ok()) return done(decision.status());
+    AdmitWrite(decision.caller(), cost, MakeJob<Batch>(std::move(work), std::move(done)));
   }
 
   // Write() for the node's own chores, which come one at a time and take no permit.
   template <typename Work, typename Receiver>
-  void WriteChore(Work work, Receiver done) {
+  void WriteInternal(Work work, Receiver done) {
     committer_.Submit(MakeJob<Batch>(std::move(work), std::move(done)));
   }
 
@@ -57,19 +58,19 @@ class Pipeline {
   Committer& committer() { return committer_; }
 
  private:
-  void AdmitRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
-  void RunRead(const Caller& caller, Demand demand, JobPtr<Reader> job);
-  void AdmitWrite(const Caller& caller, Demand demand, JobPtr<Batch> job);
+  void AdmitRead(const Caller& caller, Cost cost, JobPtr<Reader> job);
+  void RunRead(const Caller& caller, Cost cost, JobPtr<Reader> job);
+  void AdmitWrite(const Caller& caller, Cost cost, JobPtr<Batch> job);
 
   Store& store_;
-  Gate& gate_;
-  Meter& meter_;
+  Authorizer& authorizer_;
+  Admission& admission_;
   const NodeOptions& options_;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> damage_logged_ = false;
   Committer committer_;
-  Workers scanners_;
-  Workers readers_;  // For the small reads that had to wait.
+  ThreadPool scanners_;
+  ThreadPool readers_;  // For the small reads that had to wait.
 };
 
 }  // namespace skiff

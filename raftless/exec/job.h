@@ -25,7 +25,7 @@ class Job {
   virtual void Finish(absl::Status status) = 0;
 
   AdmissionController::Permit permit;
-  ByteBudget::Charge charge;
+  MemoryBudget::Charge charge;
   bool refusable = false;  // It may yet be turned away if memory runs short before its turn.
 };
 

@@ -26,17 +26,18 @@ absl::StatusOr<Login> FindLogin(Reader& reader, const std::string& name) {
 
 }  // namespace
 
-Auth::Auth(Pipeline& pipeline, Tokens& tokens, const NodeOptions& options)
-    : pipeline_(pipeline),
-      gate_(pipeline.gate()),
+AuthRequests::AuthRequests(Dispatcher& dispatcher, Tokens& tokens, const NodeOptions& options)
+    : dispatcher_(dispatcher),
+      authorizer_(dispatcher.authorizer()),
       tokens_(tokens),
       options_(options),
       hashers_("skiff-bcrypt", HashThreads()) {}
 
 template <typename T, typename Load>
-void Auth::Read(const Clearance& clearance, Lane lane, Load load, Done<Answer<T>> done) {
-  pipeline_.Read(
-      clearance, {lane},
+void AuthRequests::Read(const AuthDecision& decision, RequestClass request_class, Load load,
+                        Done<Answer<T>> done) {
+  dispatcher_.Read(
+      decision, {request_class},
       [load = std::move(load)](Reader& reader) -> absl::StatusOr<Answer<T>> {
         SKIFF_ASSIGN(T value, load(reader));
         return Answer<T>{reader.revision(), std::move(value)};
@@ -44,15 +45,15 @@ void Auth::Read(const Clearance& clearance, Lane lane, Load load, Done<Answer<T>
       std::move(done));
 }
 
-void Auth::WhenFreeToHash(absl::AnyInvocable<void(absl::Status)> work) {
+void AuthRequests::WhenFreeToHash(absl::AnyInvocable<void(absl::Status)> work) {
   if (hashers_.backlog() >= kMaxWaitingToHash) return work(MakeError(Error::kTooManyRequests));
   hashers_.Post([this, work = std::move(work)]() mutable {
     work(closed_ ? MakeError(Error::kStopped) : absl::OkStatus());
   });
 }
 
-void Auth::LogIn(const Caller& caller, std::string name, const std::string& password,
-                 Done<Answer<std::string>> done) {
+void AuthRequests::LogIn(const Caller& caller, std::string name, const std::string& password,
+                         Done<Answer<std::string>> done) {
   if (name.size() > Accounts::kMaxNameBytes) return done(MakeError(Error::kLoginFailed));
   auto check = [this, password = password.substr(0, kMaxPasswordBytes)](
                    const Answer<Login>& found) -> absl::StatusOr<Answer<std::string>> {
@@ -63,7 +64,7 @@ void Auth::LogIn(const Caller& caller, std::string name, const std::string& pass
     return Answer<std::string>{found.revision, std::move(token)};
   };
   Read<Login>(
-      gate_.ForAnyone(caller), Lane::kReads,
+      authorizer_.ForAnyone(caller), RequestClass::kReads,
       [name = std::move(name)](Reader& reader) { return FindLogin(reader, name); },
       [this, check = std::move(check),
        done = std::move(done)](absl::StatusOr<Answer<Login>> found) mutable {
@@ -75,32 +76,33 @@ void Auth::LogIn(const Caller& caller, std::string name, const std::string& pass
       });
 }
 
-void Auth::Status(const Caller& caller, Done<Answer<AuthState>> done) {
-  Read(gate_.If(caller, &Access::CheckToken), Lane::kReads, LoadAuthState, std::move(done));
+void AuthRequests::Status(const Caller& caller, Done<Answer<AuthState>> done) {
+  Read(authorizer_.If(caller, &Access::CheckToken), RequestClass::kReads, LoadAuthState,
+       std::move(done));
 }
 
-void Auth::ListUsers(const Caller& caller, Done<Names> done) {
-  Read(gate_.ForAdmin(caller), Lane::kScans, UserNames, std::move(done));
+void AuthRequests::ListUsers(const Caller& caller, Done<Names> done) {
+  Read(authorizer_.ForAdmin(caller), RequestClass::kScans, UserNames, std::move(done));
 }
 
-void Auth::ListRoles(const Caller& caller, Done<Names> done) {
-  Read(gate_.ForAdmin(caller), Lane::kScans, RoleNames, std::move(done));
+void AuthRequests::ListRoles(const Caller& caller, Done<Names> done) {
+  Read(authorizer_.ForAdmin(caller), RequestClass::kScans, RoleNames, std::move(done));
 }
 
-void Auth::RolesOf(const Caller& caller, std::string user, Done<Names> done) {
-  const Clearance clearance =
-      gate_.If(caller, [&](const Access& access) { return access.CheckIsUser(user); });
+void AuthRequests::RolesOf(const Caller& caller, std::string user, Done<Names> done) {
+  const AuthDecision decision =
+      authorizer_.If(caller, [&](const Access& access) { return access.CheckIsUser(user); });
   auto load = [name = std::move(user)](Reader& reader) -> absl::StatusOr<std::vector<std::string>> {
     SKIFF_ASSIGN(const User found, GetUser(reader, name));
     return std::vector(found.roles.begin(), found.roles.end());
   };
-  Read(clearance, Lane::kReads, std::move(load), std::move(done));
+  Read(decision, RequestClass::kReads, std::move(load), std::move(done));
 }
 
-void Auth::PermissionsOf(const Caller& caller, std::string role,
-                         Done<Answer<std::vector<Permission>>> done) {
-  const Clearance clearance =
-      gate_.If(caller, [&](const Access& access) { return access.CheckHoldsRole(role); });
+void AuthRequests::PermissionsOf(const Caller& caller, std::string role,
+                                 Done<Answer<std::vector<Permission>>> done) {
+  const AuthDecision decision =
+      authorizer_.If(caller, [&](const Access& access) { return access.CheckHoldsRole(role); });
   auto load = [name = std::move(role)](Reader& reader) -> absl::StatusOr<std::vector<Permission>> {
     SKIFF_ASSIGN(Role found, GetRole(reader, name));
     if (name != kRoot) return std::move(found.permissions);
@@ -108,13 +110,14 @@ void Auth::PermissionsOf(const Caller& caller, std::string role,
     everything.keys.key.clear();  // As etcd spells it.
     return std::vector{everything};
   };
-  Read(clearance, Lane::kReads, std::move(load), std::move(done));
+  Read(decision, RequestClass::kReads, std::move(load), std::move(done));
 }
 
-void Auth::Edit(const Caller& caller, int64_t request_bytes, Change change, Done<Revision> done) {
+void AuthRequests::Edit(const Caller& caller, int64_t request_bytes, Change change,
+                        Done<Revision> done) {
   if (request_bytes > options_.max_request_bytes) return done(MakeError(Error::kRequestTooLarge));
-  pipeline_.Write(
-      gate_.ForAdmin(caller), {Lane::kWrites, request_bytes},
+  dispatcher_.Write(
+      authorizer_.ForAdmin(caller), {RequestClass::kWrites, request_bytes},
       [change = std::move(change)](Batch& batch) mutable -> absl::StatusOr<Answer<AuthState>> {
         Reader reader = batch.reader();
         SKIFF_ASSIGN(const AuthState before, LoadAuthState(reader));
@@ -124,16 +127,17 @@ void Auth::Edit(const Caller& caller, int64_t request_bytes, Change change, Done
       },
       [this, done = std::move(done)](const absl::StatusOr<Answer<AuthState>>& after) mutable {
         if (!after.ok()) return done(after.status());
-        gate_.Update(after->value);
+        authorizer_.Update(after->value);
         done(after->revision);
       });
 }
 
-void Auth::EditWithPassword(const Caller& caller, int64_t request_bytes, std::string password,
-                            PasswordChange change, Done<Revision> done) {
+void AuthRequests::EditWithPassword(const Caller& caller, int64_t request_bytes,
+                                    std::string password, PasswordChange change,
+                                    Done<Revision> done) {
   // Edit() checks too, but by then the hash has been paid for.
-  if (const Clearance early = gate_.ForAdmin(caller); !early.verdict().ok()) {
-    return done(early.verdict());
+  if (const AuthDecision early = authorizer_.ForAdmin(caller); !early.status().ok()) {
+    return done(early.status());
   }
   if (request_bytes > 2 * static_cast<int64_t>(Accounts::kMaxNameBytes)) {
     return done(MakeError(Error::kRequestTooLarge));
@@ -153,7 +157,7 @@ void Auth::EditWithPassword(const Caller& caller, int64_t request_bytes, std::st
   });
 }
 
-void Auth::Close() {
+void AuthRequests::Close() {
   closed_ = true;
   hashers_.Stop();
 }

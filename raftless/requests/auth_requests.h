@@ -16,7 +16,7 @@
 namespace skiff {
 
 // Requests to log in, and to read or change users and roles. Any thread may call.
-class Auth {
+class AuthRequests {
  public:
   template <typename T>
   struct Answer {
@@ -27,7 +27,7 @@ class Auth {
   using Change = absl::AnyInvocable<absl::Status(Accounts&)>;
   using PasswordChange = absl::AnyInvocable<absl::Status(Accounts&, std::string password_hash)>;
 
-  Auth(Pipeline& pipeline, Tokens& tokens, const NodeOptions& options);
+  AuthRequests(Dispatcher& dispatcher, Tokens& tokens, const NodeOptions& options);
 
   // Gives a token.
   void LogIn(const Caller& caller, std::string name, const std::string& password,
@@ -50,16 +50,17 @@ class Auth {
 
  private:
   template <typename T, typename Load>
-  void Read(const Clearance& clearance, Lane lane, Load load, Done<Answer<T>> done);
+  void Read(const AuthDecision& decision, RequestClass request_class, Load load,
+            Done<Answer<T>> done);
   // Runs `work` on a thread that may be slow, with OK or the reason not to start.
   void WhenFreeToHash(absl::AnyInvocable<void(absl::Status)> work);
 
-  Pipeline& pipeline_;
-  Gate& gate_;
+  Dispatcher& dispatcher_;
+  Authorizer& authorizer_;
   Tokens& tokens_;
   const NodeOptions& options_;
   std::atomic<bool> closed_ = false;
-  Workers hashers_;
+  ThreadPool hashers_;
 };
 
 }  // namespace skiff

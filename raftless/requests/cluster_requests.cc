@@ -42,18 +42,18 @@ void Save(Batch& batch, const Membership& membership) {
 
 }  // namespace
 
-absl::StatusOr<int64_t> Members::LoadTerm(Reader& reader) {
+absl::StatusOr<int64_t> ClusterRequests::LoadTerm(Reader& reader) {
   SKIFF_ASSIGN(const Membership membership, Load(reader, {}));
   return membership.term;
 }
 
-void Members::SaveLeastTerm(Batch& batch, int64_t term) {
+void ClusterRequests::SaveLeastTerm(Batch& batch, int64_t term) {
   SaveNumber(batch, kLeastTermRecord, term);
 }
 
-absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
+absl::StatusOr<Membership> ClusterRequests::StartTerm(const Membership& proposed) {
   absl::StatusOr<Membership> started = Await<Membership>([&](Done<Membership> done) {
-    pipeline_.WriteChore(
+    dispatcher_.WriteInternal(
         [&](Batch& batch) -> absl::StatusOr<Membership> {
           Reader reader = batch.reader();
           SKIFF_ASSIGN(Membership membership, Load(reader, proposed));
@@ -65,19 +65,19 @@ absl::StatusOr<Membership> Members::StartTerm(const Membership& proposed) {
   });
   if (started.ok()) return started;
   return Await<Membership>(
-      [&](Done<Membership> done) { Get(TheNode(), proposed, std::move(done)); });
+      [&](Done<Membership> done) { Get(InternalCaller(), proposed, std::move(done)); });
 }
 
-void Members::Get(const Caller& caller, Membership known, Done<Membership> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+void ClusterRequests::Get(const Caller& caller, Membership known, Done<Membership> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAnyUser(caller), {RequestClass::kLiveness},
       [known = std::move(known)](Reader& reader) { return Load(reader, known); }, std::move(done));
 }
 
-void Members::SetPeerUrls(const Caller& caller, Membership known, std::vector<std::string> urls,
-                          Done<Membership> done) {
-  pipeline_.Write(
-      pipeline_.gate().ForAdmin(caller), {Lane::kWrites},
+void ClusterRequests::SetPeerUrls(const Caller& caller, Membership known,
+                                  std::vector<std::string> urls, Done<Membership> done) {
+  dispatcher_.Write(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kWrites},
       [known = std::move(known),
        urls = std::move(urls)](Batch& batch) -> absl::StatusOr<Membership> {
         Reader reader = batch.reader();

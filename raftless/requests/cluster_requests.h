@@ -19,9 +19,9 @@ struct Membership {
 };
 
 // Any thread may call.
-class Members {
+class ClusterRequests {
  public:
-  explicit Members(Pipeline& pipeline) : pipeline_(pipeline) {}
+  explicit ClusterRequests(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
 
   // For snapshots, which carry the term but not the ids.
   static absl::StatusOr<int64_t> LoadTerm(Reader& reader);
@@ -38,7 +38,7 @@ class Members {
                    Done<Membership> done);
 
  private:
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
 };
 
 }  // namespace skiff

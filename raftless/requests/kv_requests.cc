@@ -40,24 +40,25 @@ bool OnlyMachineIds(const TxnRequest& txn) {
 
 // Machine ids are ordinary keys, but losing one stops its holder, so they do not queue behind data.
 template <typename Request>
-Demand DemandOf(const Request& request, Lane usual) {
+Cost CostOf(const Request& request, RequestClass usual) {
   const int64_t bytes = SizeBytes(request);
-  return {bytes <= kMaxLivenessBytes && OnlyMachineIds(request) ? Lane::kLiveness : usual, bytes};
+  return {bytes <= kMaxLivenessBytes && OnlyMachineIds(request) ? RequestClass::kLiveness : usual,
+          bytes};
 }
 
 }  // namespace
 
 template <typename Request, typename Response>
-void Keys::Write(const Caller& caller, Request request, Done<Response> done) {
-  const Demand demand = DemandOf(request, Lane::kWrites);
-  if (demand.bytes > options_.max_request_bytes) {
+void KvRequests::Write(const Caller& caller, Request request, Done<Response> done) {
+  const Cost cost = CostOf(request, RequestClass::kWrites);
+  if (cost.bytes > options_.max_request_bytes) {
     return done(MakeError(Error::kRequestTooLarge,
                           absl::StrCat("the limit is ", options_.max_request_bytes, " bytes")));
   }
-  const Clearance clearance = pipeline_.gate().For(caller, request);
-  pipeline_.Write(
-      clearance, demand,
-      [this, access = clearance.access(),
+  const AuthDecision decision = dispatcher_.authorizer().For(caller, request);
+  dispatcher_.Write(
+      decision, cost,
+      [this, access = decision.access(),
        request = std::move(request)](Batch& batch) mutable -> absl::StatusOr<Response> {
         Reader reader = batch.reader();
         SKIFF_TRY(access.CheckLeases(request, reader));
@@ -67,42 +68,42 @@ void Keys::Write(const Caller& caller, Request request, Done<Response> done) {
       std::move(done));
 }
 
-void Keys::Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done) {
+void KvRequests::Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done) {
   Page(caller, std::move(request), kWholeRange, std::move(done));
 }
 
-void Keys::Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
-                Done<RangeResponse> done) {
+void KvRequests::Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
+                      Done<RangeResponse> done) {
   if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
-  const Demand demand = DemandOf(request, Lane::kReads);
-  const Clearance clearance = pipeline_.gate().For(caller, request);
-  pipeline_.Read(
-      clearance, demand,
+  const Cost cost = CostOf(request, RequestClass::kReads);
+  const AuthDecision decision = dispatcher_.authorizer().For(caller, request);
+  dispatcher_.Read(
+      decision, cost,
       [request = std::move(request), page_bytes](Reader& reader) {
         return ExecuteRange(reader, request, page_bytes);
       },
       std::move(done));
 }
 
-void Keys::Put(const Caller& caller, PutRequest request, Done<PutResponse> done) {
+void KvRequests::Put(const Caller& caller, PutRequest request, Done<PutResponse> done) {
   if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
   Write(caller, std::move(request), std::move(done));
 }
 
-void Keys::Delete(const Caller& caller, DeleteRequest request, Done<DeleteResponse> done) {
+void KvRequests::Delete(const Caller& caller, DeleteRequest request, Done<DeleteResponse> done) {
   if (absl::Status valid = Validate(request); !valid.ok()) return done(std::move(valid));
   Write(caller, std::move(request), std::move(done));
 }
 
-void Keys::Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done) {
+void KvRequests::Txn(const Caller& caller, TxnRequest request, Done<TxnResponse> done) {
   if (absl::Status valid = Validate(request, options_.max_txn_ops); !valid.ok()) {
     return done(std::move(valid));
   }
   if (!IsReadOnly(request)) return Write(caller, std::move(request), std::move(done));
-  const Demand demand = DemandOf(request, Lane::kReads);
-  const Clearance clearance = pipeline_.gate().For(caller, request);
-  pipeline_.Read(
-      clearance, demand,
+  const Cost cost = CostOf(request, RequestClass::kReads);
+  const AuthDecision decision = dispatcher_.authorizer().For(caller, request);
+  dispatcher_.Read(
+      decision, cost,
       [request = std::move(request)](Reader& reader) mutable {
         return ExecuteReadOnly(reader, request);
       },

@@ -10,10 +10,10 @@
 namespace skiff {
 
 // Requests for keys. <skiff/kv.h> has their contract. Any thread may call.
-class Keys {
+class KvRequests {
  public:
-  Keys(Pipeline& pipeline, Alarms& alarms, const NodeOptions& options)
-      : pipeline_(pipeline), alarms_(alarms), options_(options) {}
+  KvRequests(Dispatcher& dispatcher, Alarms& alarms, const NodeOptions& options)
+      : dispatcher_(dispatcher), alarms_(alarms), options_(options) {}
 
   void Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done);
   // Range(), but ending early with `more` once the reply has reached `page_bytes`.
@@ -27,7 +27,7 @@ class Keys {
   template <typename Request, typename Response>
   void Write(const Caller& caller, Request request, Done<Response> done);
 
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   Alarms& alarms_;
   const NodeOptions& options_;
 };

@@ -25,21 +25,22 @@ std::mt19937_64 SeededAtRandom() {
 
 }  // namespace
 
-Leases::Leases(Pipeline& pipeline, Alarms& alarms, LeaseTimekeeper& timekeeper, RunningClock& clock,
-               Ticker& ticker, const NodeOptions& options)
-    : pipeline_(pipeline),
+LeaseRequests::LeaseRequests(Dispatcher& dispatcher, Alarms& alarms,
+                             LeaseCheckpointer& checkpointer, RunningClock& clock, Ticker& ticker,
+                             const NodeOptions& options)
+    : dispatcher_(dispatcher),
       alarms_(alarms),
-      timekeeper_(timekeeper),
-      lessor_(timekeeper.lessor()),
+      checkpointer_(checkpointer),
+      lessor_(checkpointer.lessor()),
       clock_(clock),
       ticker_(ticker),
       options_(options),
       random_(SeededAtRandom()) {}
 
-void Leases::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<LeaseResponse> done) {
+void LeaseRequests::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<LeaseResponse> done) {
   ttl = std::max(ttl, options_.min_lease_ttl);
-  pipeline_.Write(
-      pipeline_.gate().ForAnyUser(caller), {Lane::kWrites},
+  dispatcher_.Write(
+      dispatcher_.authorizer().ForAnyUser(caller), {RequestClass::kWrites},
       [this, ttl, id](Batch& batch) -> absl::StatusOr<LeaseResponse> {
         SKIFF_TRY(alarms_.Check(batch, kLeaseGrowthBytes));
         if (ttl > kMaxTtl) return MakeError(Error::kLeaseTtlTooLarge);
@@ -58,18 +59,18 @@ void Leases::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<LeaseResp
       });
 }
 
-absl::Status Leases::End(Batch& batch, LeaseId id) {
+absl::Status LeaseRequests::End(Batch& batch, LeaseId id) {
   SKIFF_TRY(batch.RevokeLease(id));
   // Watchers hear of the revoke before the lessor does, and must not find the lease renewable.
   lessor_.MarkEnding(id);
   return absl::OkStatus();
 }
 
-void Leases::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
-  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
-  pipeline_.Write(
-      clearance, {Lane::kWrites},
-      [this, id, access = clearance.access()](Batch& batch) -> absl::StatusOr<Revision> {
+void LeaseRequests::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
+  const AuthDecision decision = dispatcher_.authorizer().ForAnyUser(caller);
+  dispatcher_.Write(
+      decision, {RequestClass::kWrites},
+      [this, id, access = decision.access()](Batch& batch) -> absl::StatusOr<Revision> {
         Reader reader = batch.reader();
         SKIFF_TRY(access.CheckLease(Use::kWrite, id, reader));
         SKIFF_TRY(alarms_.Check(batch, 0));
@@ -82,11 +83,11 @@ void Leases::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
       });
 }
 
-void Leases::KeepAlive(const Caller& caller, LeaseId id, Done<LeaseResponse> done) {
-  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
-  pipeline_.Read(
-      clearance, {Lane::kLiveness},
-      [this, id, access = clearance.access()](Reader& reader) -> absl::StatusOr<LeaseResponse> {
+void LeaseRequests::KeepAlive(const Caller& caller, LeaseId id, Done<LeaseResponse> done) {
+  const AuthDecision decision = dispatcher_.authorizer().ForAnyUser(caller);
+  dispatcher_.Read(
+      decision, {RequestClass::kLiveness},
+      [this, id, access = decision.access()](Reader& reader) -> absl::StatusOr<LeaseResponse> {
         SKIFF_TRY(access.CheckLease(Use::kWrite, id, reader));
         return LeaseResponse{reader.revision(), id, lessor_.Renew(id).value_or(seconds(0))};
       },
@@ -96,13 +97,13 @@ void Leases::KeepAlive(const Caller& caller, LeaseId id, Done<LeaseResponse> don
       });
 }
 
-void Leases::KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done) {
+void LeaseRequests::KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done) {
   // What the write found, which is of use even if it then fails to reach the disk.
   const auto found = std::make_shared<LeaseResponse>(LeaseResponse{.id = id});
   // The holder cannot renew again until it hears back, so a slow disk must not use up its lease.
-  pipeline_.Write(
-      pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
-      [this, id, found, prompt = clock_.Expect()](Batch& batch) -> absl::StatusOr<bool> {
+  dispatcher_.Write(
+      dispatcher_.authorizer().ForAdmin(InternalCaller()), {RequestClass::kLiveness},
+      [this, id, found, prompt = clock_.WatchForStall()](Batch& batch) -> absl::StatusOr<bool> {
         SKIFF_ASSIGN(const bool ended, EndIfOverdue(batch, id));
         SKIFF_ASSIGN(const std::optional<LeaseRecord> record, batch.reader().FindLease(id));
         found->revision = batch.revision();
@@ -114,15 +115,15 @@ void Leases::KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done) {
       },
       [this, id, found, done = std::move(done)](const absl::StatusOr<bool>& ended) mutable {
         if (ended.ok()) {
-          *ended ? lessor_.Remove(id) : lessor_.MarkSteady(id);
+          *ended ? lessor_.Remove(id) : lessor_.MarkUnpersisted(id);
           return done(*found);
         }
         const bool lives = found->ttl > seconds(0) && lessor_.Remaining(id).has_value();
-        if (!lives || !timekeeper_.DistrustDeadlines().ok()) return done(ended.status());
-        lessor_.MarkSteady(id);
+        if (!lives || !checkpointer_.DistrustDeadlines().ok()) return done(ended.status());
+        lessor_.MarkUnpersisted(id);
         // The revision that the write saw may be lost, so take a durable one.
-        pipeline_.Read(
-            pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
+        dispatcher_.Read(
+            dispatcher_.authorizer().ForAdmin(InternalCaller()), {RequestClass::kLiveness},
             [found](Reader& reader) -> absl::StatusOr<LeaseResponse> {
               return LeaseResponse{reader.revision(), found->id, found->ttl};
             },
@@ -130,13 +131,13 @@ void Leases::KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done) {
       });
 }
 
-void Leases::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
-                        Done<TimeToLiveResponse> done) {
-  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
-  pipeline_.Read(
-      clearance, {Lane::kReads},
+void LeaseRequests::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
+                               Done<TimeToLiveResponse> done) {
+  const AuthDecision decision = dispatcher_.authorizer().ForAnyUser(caller);
+  dispatcher_.Read(
+      decision, {RequestClass::kReads},
       [this, id, with_keys,
-       access = clearance.access()](Reader& reader) -> absl::StatusOr<TimeToLiveResponse> {
+       access = decision.access()](Reader& reader) -> absl::StatusOr<TimeToLiveResponse> {
         TimeToLiveResponse response{reader.revision()};
         // The record decides whether the lease exists, so that the answer agrees with its keys.
         SKIFF_ASSIGN(const std::optional<LeaseRecord> record, reader.FindLease(id));
@@ -152,12 +153,12 @@ void Leases::TimeToLive(const Caller& caller, LeaseId id, bool with_keys,
       std::move(done));
 }
 
-void Leases::List(const Caller& caller, Done<Listing> done) {
+void LeaseRequests::List(const Caller& caller, Done<Listing> done) {
   constexpr size_t kMostInSmallRead = 128;
-  const Clearance clearance = pipeline_.gate().ForAnyUser(caller);
-  pipeline_.Read(
-      clearance, {lessor_.size() > kMostInSmallRead ? Lane::kScans : Lane::kReads},
-      [this, access = clearance.access()](Reader& reader) -> absl::StatusOr<Listing> {
+  const AuthDecision decision = dispatcher_.authorizer().ForAnyUser(caller);
+  dispatcher_.Read(
+      decision, {lessor_.size() > kMostInSmallRead ? RequestClass::kScans : RequestClass::kReads},
+      [this, access = decision.access()](Reader& reader) -> absl::StatusOr<Listing> {
         // The records decide which leases exist, since the lessor hears of changes after watchers.
         SKIFF_ASSIGN(const std::vector<LeaseRecord> records, reader.Leases());
         std::set<LeaseId> unlisted;
@@ -175,7 +176,7 @@ void Leases::List(const Caller& caller, Done<Listing> done) {
       std::move(done));
 }
 
-absl::StatusOr<bool> Leases::EndIfOverdue(Batch& batch, LeaseId id) {
+absl::StatusOr<bool> LeaseRequests::EndIfOverdue(Batch& batch, LeaseId id) {
   // If the batch has granted this id, the lessor is speaking of an earlier lease.
   if (!lessor_.IsOverdue(id) || batch.Granted(id)) return false;
   const absl::Status ended = End(batch, id);
@@ -183,7 +184,7 @@ absl::StatusOr<bool> Leases::EndIfOverdue(Batch& batch, LeaseId id) {
   return true;
 }
 
-Clock::Duration Leases::Expire() {
+Clock::Duration LeaseRequests::Expire() {
   if (expiring_ > 0) return Clock::Duration::max();
   const std::vector<LeaseId> overdue = lessor_.Overdue(kMaxExpiringAtOnce);
   // Waiting a little longer lets leases that end close together share a sync.
@@ -192,8 +193,8 @@ Clock::Duration Leases::Expire() {
 
   expiring_ = overdue.size();
   for (const LeaseId id : overdue) {
-    pipeline_.Write(
-        pipeline_.gate().ForAdmin(TheNode()), {Lane::kLiveness},
+    dispatcher_.Write(
+        dispatcher_.authorizer().ForAdmin(InternalCaller()), {RequestClass::kLiveness},
         [this, id](Batch& batch) { return EndIfOverdue(batch, id); },
         [this, id](const absl::StatusOr<bool>& ended) {
           if (ended.ok() && *ended) lessor_.Remove(id);

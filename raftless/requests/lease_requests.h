@@ -20,7 +20,7 @@ namespace skiff {
 // Requests for leases, and their expiry. <skiff/kv.h> has the contract, except that here a lease
 // that does not exist is no error for KeepAlive() or TimeToLive(), whose replies etcd's clients
 // need whole. Any thread may call.
-class Leases {
+class LeaseRequests {
  public:
   static constexpr std::chrono::seconds kMaxTtl{9'000'000'000};
 
@@ -29,8 +29,8 @@ class Leases {
     std::vector<LeaseId> ids{};
   };
 
-  Leases(Pipeline& pipeline, Alarms& alarms, LeaseTimekeeper& timekeeper, RunningClock& clock,
-         Ticker& ticker, const NodeOptions& options);
+  LeaseRequests(Dispatcher& dispatcher, Alarms& alarms, LeaseCheckpointer& checkpointer,
+                RunningClock& clock, Ticker& ticker, const NodeOptions& options);
 
   void Grant(const Caller& caller, std::chrono::seconds ttl, LeaseId id, Done<LeaseResponse> done);
   void Revoke(const Caller& caller, LeaseId id, Done<Revision> done);
@@ -53,9 +53,9 @@ class Leases {
   // For the renewals that the lessor cannot answer by itself.
   void KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done);
 
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   Alarms& alarms_;
-  LeaseTimekeeper& timekeeper_;
+  LeaseCheckpointer& checkpointer_;
   Lessor& lessor_;
   RunningClock& clock_;
   Ticker& ticker_;

@@ -8,32 +8,32 @@
 
 namespace skiff {
 
-void Maintenance::Probe(const Caller& caller, Done<Revision> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAnyone(caller), {Lane::kLiveness},
+void MaintenanceRequests::Probe(const Caller& caller, Done<Revision> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAnyone(caller), {RequestClass::kLiveness},
       [](Reader& reader) -> absl::StatusOr<Revision> { return reader.revision(); },
       std::move(done));
 }
 
-void Maintenance::ProbeAsAdmin(const Caller& caller, Done<Revision> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAdmin(caller), {Lane::kReads},
+void MaintenanceRequests::ProbeAsAdmin(const Caller& caller, Done<Revision> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kReads},
       [](Reader& reader) -> absl::StatusOr<Revision> { return reader.revision(); },
       std::move(done));
 }
 
-void Maintenance::Status(const Caller& caller, uint64_t self, Done<NodeStatus> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+void MaintenanceRequests::Status(const Caller& caller, uint64_t self, Done<NodeStatus> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAnyUser(caller), {RequestClass::kLiveness},
       [this, self](Reader& reader) -> absl::StatusOr<NodeStatus> {
         return StatusAt(reader.state(), self);
       },
       std::move(done));
 }
 
-void Maintenance::Hash(const Caller& caller, Revision at, Done<HistoryHash> done) {
-  pipeline_.Read(
-      pipeline_.gate().ForAdmin(caller), {Lane::kScans},
+void MaintenanceRequests::Hash(const Caller& caller, Revision at, Done<HistoryHash> done) {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kScans},
       [at](Reader& reader) -> absl::StatusOr<HistoryHash> {
         if (at > Revision()) SKIFF_TRY(reader.CheckReadable(at));
         const Revision hashed = at == Revision() ? reader.revision() : at;
@@ -43,7 +43,7 @@ void Maintenance::Hash(const Caller& caller, Revision at, Done<HistoryHash> done
       std::move(done));
 }
 
-NodeStatus Maintenance::StatusAt(const StoreState& state, uint64_t self) {
+NodeStatus MaintenanceRequests::StatusAt(const StoreState& state, uint64_t self) {
   const int64_t used_bytes = alarms_.UsedBytes(state);
   int64_t size_bytes = store_.database()->size_bytes();
   // Alerts compare this with the quota, so compression must not hide what counts against it.

@@ -26,10 +26,10 @@ struct HistoryHash {
 };
 
 // An operator's requests. Any thread may call.
-class Maintenance {
+class MaintenanceRequests {
  public:
-  Maintenance(Pipeline& pipeline, Alarms& alarms, Store& store)
-      : pipeline_(pipeline), alarms_(alarms), store_(store) {}
+  MaintenanceRequests(Dispatcher& dispatcher, Alarms& alarms, Store& store)
+      : dispatcher_(dispatcher), alarms_(alarms), store_(store) {}
 
   // Succeeds if the node is taking requests. Gives the newest revision.
   void Probe(const Caller& caller, Done<Revision> done);
@@ -46,7 +46,7 @@ class Maintenance {
   NodeStatus StatusAt(const StoreState& state, uint64_t self);
 
  private:
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   Alarms& alarms_;
   Store& store_;
 };

@@ -20,7 +20,7 @@ constexpr milliseconds kHeadroom{1000};
 }  // namespace
 
 absl::StatusOr<ServerTime::Saved> ServerTime::Load(const Store& store) {
-  const std::shared_ptr<const View> view = store.view();
+  const std::shared_ptr<const ReadView> view = store.view();
   Reader reader = view->reader();
   SKIFF_ASSIGN(const int64_t ceiling, LoadNumber(reader, kCeilingRecord));
   SKIFF_ASSIGN(const int64_t floor, LoadNumber(reader, kFloorRecord));
@@ -34,8 +34,8 @@ absl::Status ServerTime::RaiseWatermarkFloor(Batch& batch, Timestamp floor) {
   return absl::OkStatus();
 }
 
-ServerTime::ServerTime(Pipeline& pipeline, const Clock& clock, const Saved& saved)
-    : pipeline_(pipeline),
+ServerTime::ServerTime(Dispatcher& dispatcher, const Clock& clock, const Saved& saved)
+    : dispatcher_(dispatcher),
       clock_(clock),
       started_(clock.Now()),
       // Running on from the ceiling itself would gain time with every crash.
@@ -44,26 +44,26 @@ ServerTime::ServerTime(Pipeline& pipeline, const Clock& clock, const Saved& save
       watermark_floor_(saved.watermark_floor),
       ceiling_(saved.ceiling) {}
 
-Timestamp ServerTime::Now() const {
+Timestamp ServerTime::Current() const {
   return std::max(earliest_,
                   time_at_start_ + std::chrono::floor<milliseconds>(clock_.Now() - started_));
 }
 
-void ServerTime::Tell(const Caller& caller, Done<TimeResponse> done) {
-  const Timestamp now = Now();
+void ServerTime::Now(const Caller& caller, Done<TimeResponse> done) {
+  const Timestamp now = Current();
   if (now <= ceiling_.load()) {
-    return pipeline_.Read(
-        pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+    return dispatcher_.Read(
+        dispatcher_.authorizer().ForAnyUser(caller), {RequestClass::kLiveness},
         [this, now](Reader&) -> absl::StatusOr<TimeResponse> {
           return TimeResponse{now, watermark_floor_};
         },
         std::move(done));
   }
-  pipeline_.Write(
-      pipeline_.gate().ForAnyUser(caller), {Lane::kLiveness},
+  dispatcher_.Write(
+      dispatcher_.authorizer().ForAnyUser(caller), {RequestClass::kLiveness},
       [this](Batch& batch) -> absl::StatusOr<Timestamp> {
         // Read afresh, so that ceilings rise in the order in which they are written.
-        const Timestamp ceiling = Now() + kHeadroom;
+        const Timestamp ceiling = Current() + kHeadroom;
         SaveNumber(batch, kCeilingRecord, ceiling.time_since_epoch().count());
         return ceiling;
       },
@@ -75,7 +75,7 @@ void ServerTime::Tell(const Caller& caller, Done<TimeResponse> done) {
 }
 
 absl::Status ServerTime::Save(Store& store) const {
-  const Timestamp now = Now();
+  const Timestamp now = Current();
   if (now >= ceiling_.load()) return absl::OkStatus();
   Batch batch = store.NewBatch();
   SaveNumber(batch, kCeilingRecord, now.time_since_epoch().count());

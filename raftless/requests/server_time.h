@@ -25,18 +25,18 @@ class ServerTime {
   // For a store that is being restored.
   static absl::Status RaiseWatermarkFloor(Batch& batch, Timestamp floor);
 
-  ServerTime(Pipeline& pipeline, const Clock& clock, const Saved& saved);
+  ServerTime(Dispatcher& dispatcher, const Clock& clock, const Saved& saved);
 
   // Any thread may call.
-  void Tell(const Caller& caller, Done<TimeResponse> done);
+  void Now(const Caller& caller, Done<TimeResponse> done);
 
   // Lowers the ceiling to the present, so that the next start does not run ahead. Call it last.
   absl::Status Save(Store& store) const;
 
  private:
-  Timestamp Now() const;
+  Timestamp Current() const;
 
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   const Clock& clock_;
   const Clock::Instant started_;
   const Timestamp time_at_start_;

@@ -4,37 +4,39 @@
 
 namespace skiff {
 
-void Watches::Create(const Caller& caller, Stream stream, WatchRequest request, WatchId id,
-                     Done<Nothing> done) {
-  Gate& gate = pipeline_.gate();
+void WatchRequests::Create(const Caller& caller, Stream stream, WatchRequest request, WatchId id,
+                           Done<Empty> done) {
+  Authorizer& authorizer = dispatcher_.authorizer();
   if (request.keys.key.empty()) request.keys.key.push_back('\0');
   // A refusal takes its turn in the stream, and leaves the other watches alone.
-  const absl::Status verdict =
-      gate.If(caller,
+  const absl::Status status =
+      authorizer
+          .If(caller,
               [&](const Access& access) { return access.CheckKeys(Use::kRead, request.keys); })
-          .verdict();
-  pipeline_.Read(
-      gate.ForAnyone(caller), {Lane::kReads},
+          .status();
+  dispatcher_.Read(
+      authorizer.ForAnyone(caller), {RequestClass::kReads},
       [stream = std::move(stream), request = std::move(request), id,
-       verdict](Reader&) mutable -> absl::StatusOr<Nothing> {
-        if (verdict.ok() || request.start_revision < Revision()) {
+       status](Reader&) mutable -> absl::StatusOr<Empty> {
+        if (status.ok() || request.start_revision < Revision()) {
           stream->Create(std::move(request), id);  // It refuses a negative start.
         } else {
-          stream->Refuse(verdict);
+          stream->Refuse(status);
         }
-        return Nothing();
+        return Empty();
       },
       std::move(done));
 }
 
-void Watches::CatchUp(const Caller& caller, Stream stream, Done<Nothing> done) {
+void WatchRequests::CatchUp(const Caller& caller, Stream stream, Done<Empty> done) {
   // Never on the consumer's thread: a watcher may outlive the node, and closing waits only for the
   // node's own threads.
-  pipeline_.Read(
-      pipeline_.gate().ForAnyone({.priority = caller.priority, .patient = true}), {Lane::kScans},
-      [stream = std::move(stream)](Reader&) -> absl::StatusOr<Nothing> {
+  dispatcher_.Read(
+      dispatcher_.authorizer().ForAnyone({.priority = caller.priority, .retry_on_overload = true}),
+      {RequestClass::kScans},
+      [stream = std::move(stream)](Reader&) -> absl::StatusOr<Empty> {
         stream->CatchUp();
-        return Nothing();
+        return Empty();
       },
       std::move(done));
 }

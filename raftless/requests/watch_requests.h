@@ -12,12 +12,12 @@
 namespace skiff {
 
 // The steps of a watch stream that need admitting. Any thread may call.
-class Watches {
+class WatchRequests {
  public:
   using Stream = std::shared_ptr<WatchStream>;
 
-  Watches(Pipeline& pipeline, std::shared_ptr<WatchFeed> feed)
-      : pipeline_(pipeline), feed_(std::move(feed)) {}
+  WatchRequests(Dispatcher& dispatcher, std::shared_ptr<WatchFeed> feed)
+      : dispatcher_(dispatcher), feed_(std::move(feed)) {}
 
   Stream Open(absl::AnyInvocable<void()> wake) const {
     return std::make_shared<WatchStream>(feed_, std::move(wake));
@@ -25,15 +25,15 @@ class Watches {
 
   // Unless `done` gets an error, the answer is in the stream. Rights are checked only here.
   void Create(const Caller& caller, Stream stream, WatchRequest request, WatchId id,
-              Done<Nothing> done);
+              Done<Empty> done);
 
   // Reads a piece of history for a stream that is behind. It fails only with kStopped.
-  void CatchUp(const Caller& caller, Stream stream, Done<Nothing> done);
+  void CatchUp(const Caller& caller, Stream stream, Done<Empty> done);
 
   WatchFeed::Stats stats() const { return feed_->stats(); }
 
  private:
-  Pipeline& pipeline_;
+  Dispatcher& dispatcher_;
   const std::shared_ptr<WatchFeed> feed_;
 };
 

@@ -8,13 +8,13 @@ namespace skiff {
 
 void NameThisThread(const std::string& name) { pthread_setname_np(pthread_self(), name.c_str()); }
 
-void Workers::Post(Task task) {
+void ThreadPool::Post(Task task) {
   {
     const MutexLock lock(mutex_);
     if (!stopped_) {
       tasks_.push_back(std::move(task));
       if (tasks_.size() > idle_ && threads_.size() < max_threads_) {
-        threads_.emplace_back(&Workers::Work, this);
+        threads_.emplace_back(&ThreadPool::Work, this);
       }
       posted_.NotifyOne();
       return;
@@ -23,12 +23,12 @@ void Workers::Post(Task task) {
   task();
 }
 
-size_t Workers::backlog() const {
+size_t ThreadPool::backlog() const {
   const MutexLock lock(mutex_);
   return tasks_.size();
 }
 
-void Workers::Stop() {
+void ThreadPool::Stop() {
   std::vector<std::thread> threads;
   {
     const MutexLock lock(mutex_);
@@ -39,7 +39,7 @@ void Workers::Stop() {
   for (std::thread& thread : threads) thread.join();
 }
 
-void Workers::Work() {
+void ThreadPool::Work() {
   NameThisThread(name_);
   while (true) {
     Task task;

@@ -16,12 +16,13 @@ void NameThisThread(const std::string& name);
 
 // Runs tasks in order of arrival, on threads that start when they are first needed. Those who post
 // bound the queue. Any thread may call.
-class Workers {
+class ThreadPool {
  public:
   using Task = absl::AnyInvocable<void()>;
 
-  Workers(std::string name, int max_threads) : name_(std::move(name)), max_threads_(max_threads) {}
-  ~Workers() { Stop(); }
+  ThreadPool(std::string name, int max_threads)
+      : name_(std::move(name)), max_threads_(max_threads) {}
+  ~ThreadPool() { Stop(); }
 
   // After Stop(), the task runs on the calling thread.
   void Post(Task task);

@@ -21,34 +21,34 @@ bool StillHasName(int fd, const std::filesystem::path& name) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<WholeFile>> WholeFile::Create(const std::filesystem::path& path) {
+absl::StatusOr<std::unique_ptr<AtomicFile>> AtomicFile::Create(const std::filesystem::path& path) {
   std::error_code absent;
   if (!path.has_filename() ||
       (std::filesystem::exists(path, absent) && !std::filesystem::is_regular_file(path, absent))) {
     return absl::InvalidArgumentError("\"" + path.string() +
                                       "\" is not the name of an ordinary file");
   }
-  std::unique_ptr<WholeFile> file(new WholeFile(path));
+  std::unique_ptr<AtomicFile> file(new AtomicFile(path));
   // The name is fixed, so that a writer that was killed leaves nothing that the next does not
   // reuse.
-  file->fd_ = open(file->draft_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+  file->fd_ = open(file->temp_path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
   if (file->fd_ < 0) return file->Failure();
   if ((flock(file->fd_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-      !StillHasName(file->fd_, file->draft_)) {
+      !StillHasName(file->fd_, file->temp_path_)) {
     return absl::FailedPreconditionError(path.string() + " is being written by someone else");
   }
-  file->owns_draft_ = true;
+  file->owns_temp_file_ = true;
   if (ftruncate(file->fd_, 0) != 0) return file->Failure();
   fchmod(file->fd_, 0600);
   return file;
 }
 
-WholeFile::~WholeFile() {
-  if (owns_draft_) unlink(draft_.c_str());
+AtomicFile::~AtomicFile() {
+  if (owns_temp_file_) unlink(temp_path_.c_str());
   if (fd_ >= 0) close(fd_);
 }
 
-absl::Status WholeFile::Append(std::string_view bytes) {
+absl::Status AtomicFile::Append(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(fd_, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) return Failure();
@@ -57,15 +57,15 @@ absl::Status WholeFile::Append(std::string_view bytes) {
   return absl::OkStatus();
 }
 
-absl::Status WholeFile::Commit() {
-  if (fsync(fd_) != 0 || rename(draft_.c_str(), path_.c_str()) != 0) return Failure();
-  owns_draft_ = false;
+absl::Status AtomicFile::Commit() {
+  if (fsync(fd_) != 0 || rename(temp_path_.c_str(), path_.c_str()) != 0) return Failure();
+  owns_temp_file_ = false;
   close(fd_);
   fd_ = open((path_.has_parent_path() ? path_.parent_path() : ".").c_str(), O_RDONLY | O_CLOEXEC);
   return fd_ >= 0 && fsync(fd_) == 0 ? absl::OkStatus() : Failure();
 }
 
-absl::Status WholeFile::Failure() const {
+absl::Status AtomicFile::Failure() const {
   return absl::FailedPreconditionError("cannot write " + path_.string() + ": " +
                                        std::generic_category().message(errno));
 }

@@ -40,7 +40,7 @@ void Batch::Put(std::string key, std::string value, LeaseId lease,
   const Position position = NextPosition();
   const Version version{.position = position,
                         .created = replaced ? replaced->created : position.revision,
-                        .number = replaced ? replaced->number + 1 : 1,
+                        .version = replaced ? replaced->version + 1 : 1,
                         .lease = lease,
                         .value_bytes = std::ssize(value)};
   if (!replaced) ++state_.live_keys;
@@ -121,18 +121,18 @@ absl::Status Batch::RevokeLease(LeaseId id) {
   return absl::OkStatus();
 }
 
-absl::Status Batch::Compact(Revision floor) {
-  if (floor <= state_.compacted) return MakeError(Error::kCompacted);
-  if (floor > state_.revision) return MakeError(Error::kFutureRevision);
-  state_.compacted = floor;
+absl::Status Batch::Compact(Revision compact_revision) {
+  if (compact_revision <= state_.compacted) return MakeError(Error::kCompacted);
+  if (compact_revision > state_.revision) return MakeError(Error::kFutureRevision);
+  state_.compacted = compact_revision;
   SaveState();
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Batch::Sweep() {
-  SKIFF_TRY(SweepStep(*buffer_, state_));
+absl::StatusOr<bool> Batch::CompactPhysically() {
+  SKIFF_TRY(PhysicalCompactionStep(*buffer_, state_));
   SaveState();
-  return IsSwept(state_);
+  return IsPhysicallyCompacted(state_);
 }
 
 void Batch::PutRecord(std::string_view name, std::string_view value) {

@@ -27,7 +27,7 @@ struct Change {
 class Batch {
  public:
   Batch(std::unique_ptr<Tables> base, const StoreState& state)
-      : buffer_(std::make_unique<WriteBuffer>(std::move(base))), state_(state) {}
+      : buffer_(std::make_unique<IndexedBatch>(std::move(base))), state_(state) {}
 
   // Runs one request. Its changes to keys share a revision. If it fails, it leaves nothing behind.
   absl::Status Apply(absl::FunctionRef<absl::Status()> request);
@@ -61,10 +61,11 @@ class Batch {
   absl::Status RevokeLease(LeaseId id);
   bool Granted(LeaseId id) const { return granted_.contains(id.value); }
 
-  // Refuses reads below `floor` from now on. Sweep() then removes what they would have needed.
-  absl::Status Compact(Revision floor);
+  // Refuses reads below `floor` from now on. CompactPhysically() then removes what they would have
+  // needed.
+  absl::Status Compact(Revision compact_revision);
   // Takes one bounded step. True if nothing is left to remove.
-  absl::StatusOr<bool> Sweep();
+  absl::StatusOr<bool> CompactPhysically();
 
   void PutRecord(std::string_view name, std::string_view value);
   void DeleteRecord(std::string_view name);
@@ -78,7 +79,7 @@ class Batch {
               const std::optional<Version>& replaced);
   void SaveState();
 
-  std::unique_ptr<WriteBuffer> buffer_;
+  std::unique_ptr<IndexedBatch> buffer_;
   StoreState state_;
   std::vector<Change> changes_;
   int64_t read_bytes_ = 0;

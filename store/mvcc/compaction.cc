@@ -15,7 +15,7 @@ constexpr int kStepChanges = 1024;
 constexpr int64_t kStepBytes = 4 << 20;
 
 // What the sweeper needs of a log record, copied because a scan must not write.
-struct Passed {
+struct LogEntry {
   Position position;
   std::string key;
   bool is_deletion;
@@ -23,14 +23,14 @@ struct Passed {
   int64_t replaced_value_bytes;
 };
 
-void DropFromLog(WriteBuffer& buffer, StoreState& state, Position position, std::string_view key,
+void DropFromLog(IndexedBatch& buffer, StoreState& state, Position position, std::string_view key,
                  int64_t value_bytes) {
   buffer.Delete(Table::kLog, LogKey(position));
   state.log_bytes -= LogBytes(key, value_bytes);
 }
 
 // Removes what no read at the change's revision or later needs.
-absl::Status DropReplaced(WriteBuffer& buffer, StoreState& state, const Passed& change) {
+absl::Status DropReplaced(IndexedBatch& buffer, StoreState& state, const LogEntry& change) {
   if (change.replaced && change.replaced->revision < change.position.revision) {
     DropFromLog(buffer, state, *change.replaced, change.key, change.replaced_value_bytes);
   }
@@ -49,7 +49,7 @@ absl::Status DropReplaced(WriteBuffer& buffer, StoreState& state, const Passed& 
 }
 
 // Removes what only a watch from the change's own revision needs.
-void Trim(WriteBuffer& buffer, StoreState& state, const Passed& change) {
+void Trim(IndexedBatch& buffer, StoreState& state, const LogEntry& change) {
   if (change.replaced && change.replaced->revision == change.position.revision) {
     DropFromLog(buffer, state, *change.replaced, change.key, change.replaced_value_bytes);
   }
@@ -58,41 +58,46 @@ void Trim(WriteBuffer& buffer, StoreState& state, const Passed& change) {
 
 }  // namespace
 
-bool IsSwept(const StoreState& state) { return state.swept.revision > state.compacted; }
+bool IsPhysicallyCompacted(const StoreState& state) {
+  return state.compacted_to.revision > state.compacted;
+}
 
-absl::Status SweepStep(WriteBuffer& buffer, StoreState& state) {
-  if (IsSwept(state)) return absl::OkStatus();
-  const Revision floor = state.compacted;
+absl::Status PhysicalCompactionStep(IndexedBatch& buffer, StoreState& state) {
+  if (IsPhysicallyCompacted(state)) return absl::OkStatus();
+  const Revision compact_revision = state.compacted;
 
-  std::vector<Passed> passed;
-  Position end{floor + 1};
+  std::vector<LogEntry> entries;
+  Position end{compact_revision + 1};
   int changes = 0;
   int64_t bytes = 0;
   SKIFF_TRY(Reader(buffer, state)
-                .ForEachChange(state.trimmed.revision < floor ? state.trimmed : state.swept,
+                .ForEachChange(state.deletions_removed_to.revision < compact_revision
+                                   ? state.deletions_removed_to
+                                   : state.compacted_to,
                                [&](const LogRecord& record) {
                                  const Version& version = record.version;
-                                 if (version.position.revision > floor) return Then::kStop;
+                                 if (version.position.revision > compact_revision)
+                                   return ScanControl::kStop;
                                  if (changes == kStepChanges || bytes >= kStepBytes) {
                                    end = version.position;
-                                   return Then::kStop;
+                                   return ScanControl::kStop;
                                  }
                                  ++changes;
                                  bytes += LogBytes(record.key, version.value_bytes);
                                  if (record.replaced || version.is_deletion()) {
-                                   passed.push_back({version.position, std::string(record.key),
-                                                     version.is_deletion(), record.replaced,
-                                                     record.replaced_value_bytes});
+                                   entries.push_back({version.position, std::string(record.key),
+                                                      version.is_deletion(), record.replaced,
+                                                      record.replaced_value_bytes});
                                  }
-                                 return Then::kContinue;
+                                 return ScanControl::kContinue;
                                }));
 
-  for (const Passed& change : passed) {
-    if (change.position >= state.swept) SKIFF_TRY(DropReplaced(buffer, state, change));
-    if (change.position.revision < floor) Trim(buffer, state, change);
+  for (const LogEntry& change : entries) {
+    if (change.position >= state.compacted_to) SKIFF_TRY(DropReplaced(buffer, state, change));
+    if (change.position.revision < compact_revision) Trim(buffer, state, change);
   }
-  state.swept = std::max(state.swept, end);
-  state.trimmed = std::min(end, Position{floor});
+  state.compacted_to = std::max(state.compacted_to, end);
+  state.deletions_removed_to = std::min(end, Position{compact_revision});
   return absl::OkStatus();
 }
 

@@ -19,9 +19,9 @@
 
 namespace skiff {
 
-bool IsSwept(const StoreState& state);
+bool IsPhysicallyCompacted(const StoreState& state);
 
 // Does a bounded amount of the work, and advances the cursors in `state`.
-absl::Status SweepStep(WriteBuffer& buffer, StoreState& state);
+absl::Status PhysicalCompactionStep(IndexedBatch& buffer, StoreState& state);
 
 }  // namespace skiff

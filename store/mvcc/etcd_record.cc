@@ -23,7 +23,7 @@ std::string EtcdValue(const LogRecord& record) {
   if (version.is_deletion()) return out;
   PutField(out, 2, version.created.value);
   PutField(out, 3, version.position.revision.value);
-  PutField(out, 4, version.number);
+  PutField(out, 4, version.version);
   PutField(out, 5, version.value.value_or(""));
   PutField(out, 6, version.lease.value);
   return out;
@@ -36,21 +36,21 @@ absl::StatusOr<uint32_t> HashHistory(Reader& reader, Revision at) {
   Revision judged_at = floor;
   SKIFF_TRY(reader.ForEachKey(KeyRange::All(), at, [&](std::string_view, const Version&) {
     judged_at = at;
-    return Then::kStop;
+    return ScanControl::kStop;
   }));
 
   Crc32c crc;
   crc.Add("key");
-  SKIFF_TRY(reader.ForEachChange({}, [&](const LogRecord& record) -> absl::StatusOr<Then> {
+  SKIFF_TRY(reader.ForEachChange({}, [&](const LogRecord& record) -> absl::StatusOr<ScanControl> {
     const Position position = record.version.position;
-    if (position.revision > at) return Then::kStop;
+    if (position.revision > at) return ScanControl::kStop;
     if (position.revision <= floor) {
       SKIFF_ASSIGN(const std::optional<Version> live, reader.Find(record.key, judged_at));
-      if (!live || live->position != position) return Then::kContinue;
+      if (!live || live->position != position) return ScanControl::kContinue;
     }
     crc.Add(EtcdKey(position, record.version.is_deletion()));
     crc.Add(EtcdValue(record));
-    return Then::kContinue;
+    return ScanControl::kContinue;
   }));
   return crc.Finish();
 }

@@ -21,13 +21,13 @@ void PutOrderedPosition(std::string& out, Position position) {
 }
 
 // The fields that the log and the two indexes have in common.
-void PutLineage(std::string& out, const Version& version) {
+void PutMetadata(std::string& out, const Version& version) {
   PutVarint(out, version.created.value);
-  PutVarint(out, version.number);
+  PutVarint(out, version.version);
   PutVarint(out, version.lease.value);
 }
 
-Version GetLineage(Decoder& in, Position position) {
+Version GetMetadata(Decoder& in, Position position) {
   return {position, Revision(in.Varint()), in.Varint(), LeaseId(in.Varint())};
 }
 
@@ -77,7 +77,7 @@ std::string Encode(const Version& version) {
   std::string out;
   out.reserve(kRoomForNumbers + value.size());
   PutPosition(out, version.position);
-  PutLineage(out, version);
+  PutMetadata(out, version);
   PutVarint(out, version.value_bytes);
   out.append(value);
   return out;
@@ -85,7 +85,7 @@ std::string Encode(const Version& version) {
 
 absl::StatusOr<Version> DecodeVersion(std::string_view bytes) {
   Decoder in(bytes);
-  Version version = GetLineage(in, GetPosition(in));
+  Version version = GetMetadata(in, GetPosition(in));
   version.value_bytes = in.Varint();
   if (!in.empty() || version.value_bytes == 0) version.value = in.Bytes(version.value_bytes);
   SKIFF_TRY(in.Finish("key version"));
@@ -97,7 +97,7 @@ std::string Encode(const LogRecord& record) {
   std::string out;
   out.reserve(kRoomForNumbers + record.key.size() + value.size());
   PutSized(out, record.key);
-  PutLineage(out, record.version);
+  PutMetadata(out, record.version);
   PutPosition(out, record.replaced.value_or(Position()));
   PutVarint(out, record.replaced_value_bytes);
   out.append(value);
@@ -106,7 +106,7 @@ std::string Encode(const LogRecord& record) {
 
 absl::StatusOr<LogRecord> DecodeLogRecord(Position position, std::string_view bytes) {
   Decoder in(bytes);
-  LogRecord record{in.Sized(), GetLineage(in, position)};
+  LogRecord record{in.Sized(), GetMetadata(in, position)};
   if (const Position replaced = GetPosition(in); replaced != Position()) record.replaced = replaced;
   record.replaced_value_bytes = in.Varint();
   const std::string_view value = in.Rest();
@@ -136,8 +136,8 @@ std::string Encode(const StoreState& state) {
   std::string out;
   PutVarint(out, state.revision.value);
   PutVarint(out, state.compacted.value);
-  PutPosition(out, state.swept);
-  PutPosition(out, state.trimmed);
+  PutPosition(out, state.compacted_to);
+  PutPosition(out, state.deletions_removed_to);
   PutVarint(out, state.live_keys);
   PutVarint(out, state.log_bytes);
   return out;
@@ -155,7 +155,7 @@ KeyValue ToKeyValue(std::string_view key, const Version& version) {
   return {.key = std::string(key),
           .create_revision = version.created,
           .mod_revision = version.position.revision,
-          .version = version.number,
+          .version = version.version,
           .lease = version.lease};
 }
 

@@ -34,13 +34,13 @@ struct Position {
 struct Version {
   Position position{};
   Revision created{};
-  int64_t number = 0;  // Zero marks a deletion.
+  int64_t version = 0;  // Zero marks a deletion.
   LeaseId lease{};
   int64_t value_bytes = 0;
   // A copy of the value, if it is small. It points into the bytes that were decoded.
   std::optional<std::string_view> value{};
 
-  bool is_deletion() const { return number == 0; }
+  bool is_deletion() const { return version == 0; }
 };
 
 // One change, as `log` holds it. The views point into the bytes that were decoded.
@@ -65,8 +65,8 @@ struct StoreState {
   Revision compacted{-1};  // Reads below this are refused.
   // The sweeper's progress through the log: it has removed what the changes before `swept`
   // replaced, and the deletions before `trimmed`.
-  Position swept{};
-  Position trimmed{};
+  Position compacted_to{};
+  Position deletions_removed_to{};
   int64_t live_keys = 0;
   int64_t log_bytes = 0;  // The sum of LogBytes() over the log, less swept deletions.
 };

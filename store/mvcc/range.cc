@@ -162,10 +162,11 @@ absl::StatusOr<RangeResponse> ExecuteRange(Reader& reader, const RangeRequest& r
   Counter counter(counting, cache != nullptr ? cache->Find(request.keys, at) : std::nullopt);
   Selection selection(reader, request, page_bytes);
   SKIFF_TRY(reader.ForEachKey(
-      request.keys, at, [&](std::string_view key, const Version& version) -> absl::StatusOr<Then> {
+      request.keys, at,
+      [&](std::string_view key, const Version& version) -> absl::StatusOr<ScanControl> {
         counter.Offer(key);
         if (!selection.full()) SKIFF_TRY(selection.Offer(key, version));
-        return selection.full() && counter.done() ? Then::kStop : Then::kContinue;
+        return selection.full() && counter.done() ? ScanControl::kStop : ScanControl::kContinue;
       }));
 
   RangeResponse response{.revision = reader.revision(), .count = counter.count()};

@@ -14,8 +14,8 @@ namespace skiff {
 class Database;
 
 // The store as one commit left it. It never changes, and any thread may read it.
-struct View {
-  Reader reader(Allowance allowance = {}) const { return {*tables, state, counts, allowance}; }
+struct ReadView {
+  Reader reader(ReadLimit limit = {}) const { return {*tables, state, counts, limit}; }
 
   std::shared_ptr<Database> database;
   std::unique_ptr<Tables> tables;
@@ -24,22 +24,22 @@ struct View {
 };
 
 // Holds the newest durable view. Any thread may call.
-class LatestView {
+class LatestReadView {
  public:
-  std::shared_ptr<const View> Get() const {
+  std::shared_ptr<const ReadView> Get() const {
     const MutexLock lock(mutex_);
     return view_;
   }
 
   // Returns the old view, so that the caller can let it go outside its own locks.
-  std::shared_ptr<const View> Exchange(std::shared_ptr<const View> view) {
+  std::shared_ptr<const ReadView> Exchange(std::shared_ptr<const ReadView> view) {
     const MutexLock lock(mutex_);
     return std::exchange(view_, std::move(view));
   }
 
  private:
   mutable Mutex mutex_;
-  std::shared_ptr<const View> view_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const ReadView> view_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff

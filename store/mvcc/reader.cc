@@ -26,23 +26,23 @@ absl::Status Reader::ForEachKey(const KeyRange& keys, Revision at, VersionVisito
                       });
 }
 
-absl::StatusOr<Then> Reader::VisitAt(std::string_view key, std::string_view newest_bytes,
-                                     Revision at, VersionVisitor visit) {
-  SKIFF_TRY(Spend(1, std::ssize(key)));
+absl::StatusOr<ScanControl> Reader::VisitAt(std::string_view key, std::string_view newest_bytes,
+                                            Revision at, VersionVisitor visit) {
+  SKIFF_TRY(Charge(1, std::ssize(key)));
   SKIFF_ASSIGN(const Version newest, DecodeVersion(newest_bytes));
   if (newest.position.revision <= at) {
-    return newest.is_deletion() ? Then::kContinue : visit(key, newest);
+    return newest.is_deletion() ? ScanControl::kContinue : visit(key, newest);
   }
 
   // Only the first version to be replaced after `at` can have been live then.
   std::optional<Version> older;
-  SKIFF_TRY(tables_.Scan(Table::kHistory, HistoryKey(key, {at + 1}),
-                         HistoryKey(key, newest.position.Next()),
-                         [&](std::string_view, std::string_view bytes) -> absl::StatusOr<Then> {
-                           SKIFF_ASSIGN(older, DecodeVersion(bytes));
-                           return Then::kStop;
-                         }));
-  if (!older || older->position.revision > at) return Then::kContinue;
+  SKIFF_TRY(tables_.Scan(
+      Table::kHistory, HistoryKey(key, {at + 1}), HistoryKey(key, newest.position.Next()),
+      [&](std::string_view, std::string_view bytes) -> absl::StatusOr<ScanControl> {
+        SKIFF_ASSIGN(older, DecodeVersion(bytes));
+        return ScanControl::kStop;
+      }));
+  if (!older || older->position.revision > at) return ScanControl::kContinue;
   older->value.reset();
   return visit(key, *older);
 }
@@ -51,7 +51,7 @@ absl::StatusOr<std::optional<Version>> Reader::Find(std::string_view key, Revisi
   std::optional<Version> found;
   SKIFF_TRY(ForEachKey(key, at, [&](std::string_view, const Version& version) {
     found.emplace(version).value.reset();
-    return Then::kStop;
+    return ScanControl::kStop;
   }));
   return found;
 }
@@ -66,7 +66,7 @@ absl::StatusOr<std::optional<Version>> Reader::FindNewest(std::string_view key) 
 }
 
 absl::StatusOr<std::string> Reader::ValueOf(const Version& version) {
-  SKIFF_TRY(Spend(0, version.value_bytes));
+  SKIFF_TRY(Charge(0, version.value_bytes));
   if (version.value) return std::string(*version.value);
   std::string buffer;
   SKIFF_ASSIGN(const LogRecord record, ReadLog(version.position, buffer));
@@ -90,13 +90,14 @@ absl::StatusOr<LogRecord> Reader::ReadLog(Position position, std::string& buffer
 }
 
 absl::Status Reader::ForEachChange(
-    Position from, absl::FunctionRef<absl::StatusOr<Then>(const LogRecord&)> visit) {
-  return tables_.Scan(Table::kLog, LogKey(from), LogKey({state_.revision + 1}),
-                      [&](std::string_view key, std::string_view bytes) -> absl::StatusOr<Then> {
-                        SKIFF_ASSIGN(const Position position, DecodeLogKey(key));
-                        SKIFF_ASSIGN(const LogRecord record, DecodeLogRecord(position, bytes));
-                        return visit(record);
-                      });
+    Position from, absl::FunctionRef<absl::StatusOr<ScanControl>(const LogRecord&)> visit) {
+  return tables_.Scan(
+      Table::kLog, LogKey(from), LogKey({state_.revision + 1}),
+      [&](std::string_view key, std::string_view bytes) -> absl::StatusOr<ScanControl> {
+        SKIFF_ASSIGN(const Position position, DecodeLogKey(key));
+        SKIFF_ASSIGN(const LogRecord record, DecodeLogRecord(position, bytes));
+        return visit(record);
+      });
 }
 
 absl::StatusOr<std::optional<KeyValue>> Reader::Before(const Event& event,
@@ -122,23 +123,25 @@ absl::StatusOr<std::optional<LeaseRecord>> Reader::FindLease(LeaseId id) {
 
 absl::StatusOr<std::vector<LeaseRecord>> Reader::Leases() {
   std::vector<LeaseRecord> leases;
-  SKIFF_TRY(ScanPrefix(Table::kLeases, kLeasePrefix,
-                       [&](std::string_view, std::string_view bytes) -> absl::StatusOr<Then> {
-                         SKIFF_ASSIGN(leases.emplace_back(), DecodeLeaseRecord(bytes));
-                         return Then::kContinue;
-                       }));
+  SKIFF_TRY(
+      ScanPrefix(Table::kLeases, kLeasePrefix,
+                 [&](std::string_view, std::string_view bytes) -> absl::StatusOr<ScanControl> {
+                   SKIFF_ASSIGN(leases.emplace_back(), DecodeLeaseRecord(bytes));
+                   return ScanControl::kContinue;
+                 }));
   return leases;
 }
 
 absl::StatusOr<std::vector<std::string>> Reader::KeysOf(LeaseId id) {
   const std::string prefix = AttachmentKey(id, "");
   std::vector<std::string> keys;
-  SKIFF_TRY(ScanPrefix(Table::kLeases, prefix,
-                       [&](std::string_view entry, std::string_view) -> absl::StatusOr<Then> {
-                         SKIFF_TRY(Spend(1, std::ssize(entry)));
-                         keys.emplace_back(entry.substr(prefix.size()));
-                         return Then::kContinue;
-                       }));
+  SKIFF_TRY(
+      ScanPrefix(Table::kLeases, prefix,
+                 [&](std::string_view entry, std::string_view) -> absl::StatusOr<ScanControl> {
+                   SKIFF_TRY(Charge(1, std::ssize(entry)));
+                   keys.emplace_back(entry.substr(prefix.size()));
+                   return ScanControl::kContinue;
+                 }));
   return keys;
 }
 
@@ -148,9 +151,9 @@ absl::StatusOr<std::optional<std::string>> Reader::FirstKeyOf(LeaseId id, std::s
   SKIFF_TRY(tables_.Scan(Table::kLeases, AttachmentKey(id, from), all.end,
                          [&](std::string_view entry, std::string_view) {
                            first = entry.substr(all.key.size());
-                           return Then::kStop;
+                           return ScanControl::kStop;
                          }));
-  SKIFF_TRY(Spend(1, 0));
+  SKIFF_TRY(Charge(1, 0));
   return first;
 }
 
@@ -170,11 +173,11 @@ absl::Status Reader::ScanPrefix(Table table, std::string_view prefix, Tables::Vi
   return tables_.Scan(table, prefix, range.is_unbounded() ? std::string_view() : range.end, visit);
 }
 
-absl::Status Reader::Spend(int64_t keys, int64_t bytes) {
+absl::Status Reader::Charge(int64_t keys, int64_t bytes) {
   if (tally_bytes_ != nullptr) *tally_bytes_ += bytes;
-  allowance_.keys -= keys;
-  allowance_.bytes -= bytes;
-  if (allowance_.keys >= 0 && allowance_.bytes >= 0) return absl::OkStatus();
+  limit_.keys -= keys;
+  limit_.bytes -= bytes;
+  if (limit_.keys >= 0 && limit_.bytes >= 0) return absl::OkStatus();
   return absl::AbortedError("the read outgrew its allowance");
 }
 

@@ -17,13 +17,13 @@ namespace skiff {
 class CountCache;
 
 // How much a read may touch.
-struct Allowance {
+struct ReadLimit {
   int64_t keys = std::numeric_limits<int64_t>::max();
   int64_t bytes = std::numeric_limits<int64_t>::max();
 };
 
 // Whether a read failed only because it went past its allowance.
-inline bool Outgrew(const absl::Status& status) { return absl::IsAborted(status); }
+inline bool ExceededLimit(const absl::Status& status) { return absl::IsAborted(status); }
 
 // Reads the store's records, from a snapshot or from a batch under construction. It is cheap to
 // make, serves one thread, and must not outlive what it reads. Views passed to a visitor last only
@@ -31,11 +31,11 @@ inline bool Outgrew(const absl::Status& status) { return absl::IsAborted(status)
 class Reader {
  public:
   using VersionVisitor =
-      absl::FunctionRef<absl::StatusOr<Then>(std::string_view key, const Version& version)>;
+      absl::FunctionRef<absl::StatusOr<ScanControl>(std::string_view key, const Version& version)>;
 
   Reader(const Tables& tables, const StoreState& state, CountCache* counts = nullptr,
-         Allowance allowance = {})
-      : tables_(tables), state_(state), counts_(counts), allowance_(allowance) {}
+         ReadLimit limit = {})
+      : tables_(tables), state_(state), counts_(counts), limit_(limit) {}
 
   const StoreState& state() const { return state_; }
   Revision revision() const { return state_.revision; }
@@ -58,8 +58,8 @@ class Reader {
   absl::StatusOr<KeyValue> Load(std::string_view key, const Version& version);
 
   // Visits the log in order.
-  absl::Status ForEachChange(Position from,
-                             absl::FunctionRef<absl::StatusOr<Then>(const LogRecord&)> visit);
+  absl::Status ForEachChange(
+      Position from, absl::FunctionRef<absl::StatusOr<ScanControl>(const LogRecord&)> visit);
   // The event's prev_kv. `replaced` is from its log record.
   absl::StatusOr<std::optional<KeyValue>> Before(const Event& event,
                                                  std::optional<Position> replaced);
@@ -77,17 +77,17 @@ class Reader {
 
  private:
   // Visits the version that was live at `at`, if any, given the key's entry in `keys`.
-  absl::StatusOr<Then> VisitAt(std::string_view key, std::string_view newest_bytes, Revision at,
-                               VersionVisitor visit);
+  absl::StatusOr<ScanControl> VisitAt(std::string_view key, std::string_view newest_bytes,
+                                      Revision at, VersionVisitor visit);
   // The record points into `buffer`.
   absl::StatusOr<LogRecord> ReadLog(Position position, std::string& buffer);
   absl::Status ScanPrefix(Table table, std::string_view prefix, Tables::Visitor visit);
-  absl::Status Spend(int64_t keys, int64_t bytes);
+  absl::Status Charge(int64_t keys, int64_t bytes);
 
   const Tables& tables_;
   const StoreState& state_;
   CountCache* const counts_;
-  Allowance allowance_;
+  ReadLimit limit_;
   int64_t* tally_bytes_ = nullptr;
 };
 

@@ -31,7 +31,7 @@ absl::StatusOr<bool> HoldsFor(Reader& reader, const Compare& compare, const Vers
   std::strong_ordering order = std::strong_ordering::equal;
   switch (compare.target) {
     case Compare::Target::kVersion:
-      order = version.number <=> compare.number;
+      order = version.version <=> compare.number;
       break;
     case Compare::Target::kCreateRevision:
       order = version.created.value <=> compare.number;
@@ -54,13 +54,13 @@ absl::StatusOr<bool> HoldsFor(Reader& reader, const Compare& compare, const Vers
 absl::StatusOr<bool> Holds(Reader& reader, const Compare& compare) {
   bool any_key = false;
   bool holds = true;
-  SKIFF_TRY(
-      reader.ForEachKey(compare.keys, reader.revision(),
-                        [&](std::string_view, const Version& version) -> absl::StatusOr<Then> {
-                          any_key = true;
-                          SKIFF_ASSIGN(holds, HoldsFor(reader, compare, version));
-                          return holds ? Then::kContinue : Then::kStop;
-                        }));
+  SKIFF_TRY(reader.ForEachKey(
+      compare.keys, reader.revision(),
+      [&](std::string_view, const Version& version) -> absl::StatusOr<ScanControl> {
+        any_key = true;
+        SKIFF_ASSIGN(holds, HoldsFor(reader, compare, version));
+        return holds ? ScanControl::kContinue : ScanControl::kStop;
+      }));
   if (any_key) return holds;
   if (compare.target == Compare::Target::kValue) return false;
   return HoldsFor(reader, compare, Version());
@@ -82,19 +82,19 @@ absl::StatusOr<PutResponse> RunPut(Batch& batch, PutRequest put) {
   Reader reader = batch.reader();
   PutResponse response;
   std::optional<Version> replaced;
-  SKIFF_TRY(
-      reader.ForEachKey(put.key, reader.revision(),
-                        [&](std::string_view key, const Version& version) -> absl::StatusOr<Then> {
-                          replaced.emplace(version).value.reset();
-                          if (put.ignore_lease) put.lease = version.lease;
-                          if (put.ignore_value) {
-                            SKIFF_ASSIGN(put.value, reader.ValueOf(version));
-                          }
-                          if (put.prev_kv) {
-                            SKIFF_ASSIGN(response.prev_kv, reader.Load(key, version));
-                          }
-                          return Then::kStop;
-                        }));
+  SKIFF_TRY(reader.ForEachKey(
+      put.key, reader.revision(),
+      [&](std::string_view key, const Version& version) -> absl::StatusOr<ScanControl> {
+        replaced.emplace(version).value.reset();
+        if (put.ignore_lease) put.lease = version.lease;
+        if (put.ignore_value) {
+          SKIFF_ASSIGN(put.value, reader.ValueOf(version));
+        }
+        if (put.prev_kv) {
+          SKIFF_ASSIGN(response.prev_kv, reader.Load(key, version));
+        }
+        return ScanControl::kStop;
+      }));
   // The key passed CheckPut(), but its own transaction has deleted it since.
   if (!replaced && (put.ignore_value || put.ignore_lease)) return MakeError(Error::kKeyNotFound);
 
@@ -169,12 +169,12 @@ absl::StatusOr<DeleteResponse> Execute(Batch& batch, const DeleteRequest& reques
   std::vector<std::pair<std::string, Version>> doomed;
   SKIFF_TRY(reader.ForEachKey(
       request.keys, reader.revision(),
-      [&](std::string_view key, const Version& version) -> absl::StatusOr<Then> {
+      [&](std::string_view key, const Version& version) -> absl::StatusOr<ScanControl> {
         doomed.emplace_back(key, version).second.value.reset();
         if (request.prev_kv) {
           SKIFF_ASSIGN(response.prev_kvs.emplace_back(), reader.Load(key, version));
         }
-        return Then::kContinue;
+        return ScanControl::kContinue;
       }));
   for (auto& [key, version] : doomed) batch.Delete(std::move(key), version);
   response.deleted = std::ssize(doomed);

@@ -17,10 +17,10 @@ constexpr char kStoreFolder[] = "store";  // In the workplace.
 
 absl::Status CheckEmpty(const fs::path& directory) {
   // With a workplace and no store, a database is what a killed import had just moved into place.
-  const bool is_leftover = fs::exists(directory / kImportFolder) && !HoldsStore(directory);
+  const bool is_leftover = fs::exists(directory / kStagingFolder) && !HoldsStore(directory);
   for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
     const fs::path name = entry.path().filename();
-    if (name == "lost+found" || (is_leftover && (name == kImportFolder || name == "db"))) continue;
+    if (name == "lost+found" || (is_leftover && (name == kStagingFolder || name == "db"))) continue;
     return absl::FailedPreconditionError(
         absl::StrCat(directory.string(), " is not empty; give a new directory"));
   }
@@ -43,22 +43,22 @@ absl::StatusOr<std::unique_ptr<Import>> Import::Start(const fs::path& directory)
 
 absl::Status Import::Prepare() try {
   made_directory_ = !fs::exists(directory_);
-  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> claimed, DataDirectory::Claim(directory_, {}));
+  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> locked, DataDirectory::CreateAndLock(directory_, {}));
   SKIFF_TRY(CheckEmpty(directory_));
-  target_ = std::move(claimed);
+  target_ = std::move(locked);
   fs::remove_all(target_->database_path());
-  fs::create_directory(workplace());
-  fs::remove_all(workplace() / kStoreFolder);
+  fs::create_directory(staging_directory());
+  fs::remove_all(staging_directory() / kStoreFolder);
   fs::remove_all(scratch_path());
-  SKIFF_ASSIGN(store_,
-               Store::Open(workplace() / kStoreFolder, {.cache_bytes = 32 << 20, .sync = false}));
+  SKIFF_ASSIGN(store_, Store::Open(staging_directory() / kStoreFolder,
+                                   {.cache_bytes = 32 << 20, .sync = false}));
   batch_.emplace(store_->NewBatch());
   return absl::OkStatus();
 } catch (const fs::filesystem_error& error) {
   return Failure(error);
 }
 
-fs::path Import::workplace() const { return directory_ / kImportFolder; }
+fs::path Import::staging_directory() const { return directory_ / kStagingFolder; }
 
 Import::~Import() {
   batch_.reset();
@@ -66,7 +66,7 @@ Import::~Import() {
   if (target_ == nullptr) return;
   std::error_code ignored;
   if (!HoldsStore(directory_)) fs::remove_all(target_->database_path(), ignored);
-  fs::remove_all(workplace(), ignored);
+  fs::remove_all(staging_directory(), ignored);
   if (made_directory_) fs::remove(directory_, ignored);  // Only if it is empty.
 }
 
@@ -87,7 +87,7 @@ absl::Status Import::Finish() {
 }
 
 absl::Status Import::MoveIntoPlace() try {
-  fs::rename(workplace() / kStoreFolder / "db", target_->database_path());
+  fs::rename(staging_directory() / kStoreFolder / "db", target_->database_path());
   return target_->MarkFormatted();
 } catch (const fs::filesystem_error& error) {
   return Failure(error);

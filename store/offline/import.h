@@ -24,7 +24,7 @@ class Import {
   absl::Status Apply(absl::FunctionRef<absl::Status(Batch&)> step);
 
   // For the caller's own files. It does not exist yet, and goes with the import.
-  std::filesystem::path scratch_path() const { return workplace() / "scratch"; }
+  std::filesystem::path scratch_path() const { return staging_directory() / "scratch"; }
 
   absl::Status Finish();
 
@@ -32,7 +32,7 @@ class Import {
   explicit Import(std::filesystem::path directory) : directory_(std::move(directory)) {}
 
   // Inside the directory, which may be a mount point. While it exists, no node starts there.
-  std::filesystem::path workplace() const;
+  std::filesystem::path staging_directory() const;
   absl::Status Prepare();
   absl::Status MoveIntoPlace();
 

@@ -48,9 +48,10 @@ class Salvage {
   using Step = absl::Status (Salvage::*)(Batch&, std::string_view key, std::string_view value);
 
   absl::Status Copy(Table table, Step step, const char* what) {
-    const auto visit = [&](std::string_view key, std::string_view value) -> absl::StatusOr<Then> {
+    const auto visit = [&](std::string_view key,
+                           std::string_view value) -> absl::StatusOr<ScanControl> {
       SKIFF_TRY(into_.Apply([&](Batch& batch) { return (this->*step)(batch, key, value); }));
-      return Then::kContinue;
+      return ScanControl::kContinue;
     };
     return from_.ScanAroundDamage(table, visit, [&](const absl::Status& damage) {
       met_damage_ = true;
@@ -129,7 +130,7 @@ absl::Status SalvageStore(const std::filesystem::path& directory, Import& into,
                           const LossReport& report) {
   SKIFF_ASSIGN(const auto locked, DataDirectory::OpenExisting(directory, {}));
   const std::filesystem::path path = locked->database_path();
-  const absl::Status logs = CheckLogs(locked->env(), path);
+  const absl::Status logs = CheckWal(locked->env(), path);
   const bool in_write_ahead_log = absl::StrContains(logs.message(), ".log: ");
   if (in_write_ahead_log) {
     report(absl::StrCat("the writes in part of a log are lost, and may include the newest: ",

@@ -22,16 +22,16 @@ absl::Status CheckKeys(Reader& reader) {
   int64_t live_keys = 0;
   SKIFF_TRY(reader.ForEachKey(
       KeyRange::All(), reader.revision(),
-      [&](std::string_view key, const Version& version) -> absl::StatusOr<Then> {
+      [&](std::string_view key, const Version& version) -> absl::StatusOr<ScanControl> {
         ++live_keys;
         SKIFF_ASSIGN(const std::string logged, reader.ValueOf({.position = version.position}));
         if (std::ssize(logged) != version.value_bytes || version.value.value_or(logged) != logged) {
           return Disagreement(key, "has another value in the log");
         }
-        if (!version.lease) return Then::kContinue;
+        if (!version.lease) return ScanControl::kContinue;
         SKIFF_ASSIGN(const std::optional<std::string> first, reader.FirstKeyOf(version.lease, key));
         if (first != key) return Disagreement(key, "is not attached to its lease");
-        return Then::kContinue;
+        return ScanControl::kContinue;
       }));
   if (live_keys == reader.state().live_keys) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("corruption: there are ", live_keys,
@@ -41,16 +41,16 @@ absl::Status CheckKeys(Reader& reader) {
 // Every change that may still be read is what a read at its revision finds.
 absl::Status CheckHistory(Reader& reader) {
   return reader.ForEachChange(
-      {reader.state().compacted + 1}, [&](const LogRecord& record) -> absl::StatusOr<Then> {
+      {reader.state().compacted + 1}, [&](const LogRecord& record) -> absl::StatusOr<ScanControl> {
         if (!record.replaced || record.replaced->revision == record.version.position.revision) {
-          return Then::kContinue;
+          return ScanControl::kContinue;
         }
         SKIFF_ASSIGN(const std::optional<Version> before,
                      reader.Find(record.key, record.version.position.revision - 1));
         if (!before || before->position != record.replaced) {
           return Disagreement(record.key, "lacks a version in its history");
         }
-        return Then::kContinue;
+        return ScanControl::kContinue;
       });
 }
 

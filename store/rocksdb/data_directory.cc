@@ -57,7 +57,7 @@ absl::StatusOr<std::filesystem::path> DataDirectory::Resolve(const std::filesyst
   return absolute;
 }
 
-absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Claim(
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::CreateAndLock(
     const std::filesystem::path& path, const StoreOptions& options) {
   SKIFF_ASSIGN(std::filesystem::path absolute, Resolve(path));
   std::unique_ptr<DataDirectory> directory(new DataDirectory(std::move(absolute), options.env));
@@ -68,7 +68,7 @@ absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Claim(
 
 absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(
     const std::filesystem::path& path, const StoreOptions& options) {
-  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> directory, Claim(path, options));
+  SKIFF_ASSIGN(std::unique_ptr<DataDirectory> directory, CreateAndLock(path, options));
   SKIFF_TRY(directory->ReadFormat());
   // A directory with other things in it is not ours to close, but the database's folder is.
   std::error_code error;
@@ -110,7 +110,7 @@ absl::Status DataDirectory::Lock() {
 absl::Status DataDirectory::ReadFormat() {
   const std::filesystem::path file = path_ / kFormatFile;
   if (env_->FileExists(file).IsNotFound()) {
-    if (access((path_ / kImportFolder).c_str(), F_OK) == 0) {
+    if (access((path_ / kStagingFolder).c_str(), F_OK) == 0) {
       return Unusable(path_, "a restore into it did not finish; run that again");
     }
     // Starting afresh beside etcd's files would look as if every key had been lost.

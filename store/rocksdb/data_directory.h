@@ -22,8 +22,8 @@ class DataDirectory {
   static absl::StatusOr<std::unique_ptr<DataDirectory>> OpenExisting(
       const std::filesystem::path& path, const StoreOptions& options);
   // Creates and locks it, whatever it holds.
-  static absl::StatusOr<std::unique_ptr<DataDirectory>> Claim(const std::filesystem::path& path,
-                                                              const StoreOptions& options);
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> CreateAndLock(
+      const std::filesystem::path& path, const StoreOptions& options);
   ~DataDirectory();
 
   // `path` made absolute, without a slash at its end.

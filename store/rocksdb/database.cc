@@ -35,9 +35,9 @@ absl::Status Prepare(const std::filesystem::path& path, Database::Mode mode, uin
     options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
     return absl::OkStatus();
   }
-  if (mode != kInspect) return SettleLogs(*options.env, path, last_sequence);
+  if (mode != kInspect) return TruncateTornWal(*options.env, path, last_sequence);
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
-  return CheckLogs(*options.env, path);
+  return CheckWal(*options.env, path);
 }
 
 }  // namespace
@@ -77,8 +77,9 @@ class Database::SnapshotTables final : public Tables {
     const std::unique_ptr<rocksdb::Iterator> it(
         database_.db_->NewIterator(options, database_.family(table)));
     for (it->Seek(from); it->Valid(); it->Next()) {
-      SKIFF_ASSIGN(const Then then, visit(it->key().ToStringView(), it->value().ToStringView()));
-      if (then == Then::kStop) break;
+      SKIFF_ASSIGN(const ScanControl then,
+                   visit(it->key().ToStringView(), it->value().ToStringView()));
+      if (then == ScanControl::kStop) break;
     }
     return database_.Explain(it->status());
   }
@@ -119,18 +120,18 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
                                                          const StoreOptions& options, Mode mode,
                                                          uint64_t last_sequence) {
   std::unique_ptr<Database> database(new Database);
-  database->files_ = WithRetiredLogs(options.env);
-  database->env_ = WithPrivateThreads(*database->files_);
+  database->files_ = WithWalDeletionMarks(options.env);
+  database->env_ = WithOwnThreadPools(*database->files_);
   database->path_ = path;
   database->sync_ = options.sync;
   database->is_read_only_ = mode != Mode::kCreate && mode != Mode::kOpen;
-  const int64_t unit_bytes = VolumeUnitBytes(path.parent_path());
-  rocksdb::DBOptions db_options = DatabaseOptions(options, unit_bytes);
+  const int64_t base_file_bytes = BaseFileBytes(path.parent_path());
+  rocksdb::DBOptions db_options = DatabaseOptions(options, base_file_bytes);
   db_options.env = database->env_.get();
   db_options.listeners.push_back(database->monitor_);
   SKIFF_TRY(Prepare(path, mode, last_sequence, db_options));
 
-  const auto families = ColumnFamilies(options, unit_bytes);
+  const auto families = ColumnFamilies(options, base_file_bytes);
   DbPointer db{};
   SKIFF_TRY(database->Explain(
       database->is_read_only_
@@ -156,9 +157,9 @@ std::unique_ptr<Tables> Database::Snapshot() const {
   return std::make_unique<SnapshotTables>(*this);
 }
 
-absl::Status Database::Write(const WriteBuffer& buffer) {
+absl::Status Database::Write(const IndexedBatch& buffer) {
   rocksdb::WriteBatch batch(/*reserved_bytes=*/buffer.size_bytes() * 9 / 8);
-  buffer.ForEachWrite([&](Table table, std::string_view key, WriteBuffer::Value value) {
+  buffer.ForEachWrite([&](Table table, std::string_view key, IndexedBatch::Value value) {
     SKIFF_CHECK(
         (value ? batch.Put(family(table), key, *value) : batch.Delete(family(table), key)).ok());
   });

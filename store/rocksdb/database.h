@@ -21,7 +21,7 @@ class Status;
 
 namespace skiff {
 
-class WriteBuffer;
+class IndexedBatch;
 
 // RocksDB, with a column family for each table. Any thread may call. Snapshots must be
 // destroyed first.
@@ -55,7 +55,7 @@ class Database {
   std::unique_ptr<Tables> Snapshot() const;
 
   // Makes the buffer's writes atomically. They become visible only once they are synced.
-  absl::Status Write(const WriteBuffer& buffer);
+  absl::Status Write(const IndexedBatch& buffer);
 
   // That of the last write that succeeded. Only for the thread that writes.
   uint64_t last_sequence() const { return last_sequence_; }

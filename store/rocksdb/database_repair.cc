@@ -86,15 +86,15 @@ absl::Status Database::Explain(const rocksdb::Status& status) const {
 }
 
 absl::Status Database::Repair(const std::filesystem::path& path) {
-  const int64_t unit_bytes = VolumeUnitBytes(path);
-  rocksdb::DBOptions options = DatabaseOptions({}, unit_bytes);
-  const auto families = ColumnFamilies({}, unit_bytes);
+  const int64_t base_file_bytes = BaseFileBytes(path);
+  rocksdb::DBOptions options = DatabaseOptions({}, base_file_bytes);
+  const auto families = ColumnFamilies({}, base_file_bytes);
   // RocksDB's repair would drop every logged batch that touches a table without files. So the logs
   // stand aside, and come back under numbers that make them the newest.
   rocksdb::Env& env = *options.env;
   const std::vector<std::string> logs = FilesEndingWith(".log", env, path);
   for (const std::string& log : logs) SKIFF_TRY(FromRocksDb(env.RenameFile(log, log + ".aside")));
-  ForgetRetiredLogs(env, path);
+  RemoveWalDeletionMarks(env, path);
   SKIFF_TRY(FromRocksDb(rocksdb::RepairDB(path, options, families)));
   SKIFF_TRY(Open(path, {}, Mode::kCreate));  // This adds those tables.
   for (int64_t number = 1LL << 40; const std::string& log : logs) {

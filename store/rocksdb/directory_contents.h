@@ -8,7 +8,7 @@
 namespace skiff {
 
 inline constexpr char kFormatFile[] = "FORMAT";
-inline constexpr char kImportFolder[] = "unfinished-restore";
+inline constexpr char kStagingFolder[] = "unfinished-restore";
 
 bool HoldsStore(const std::filesystem::path& directory);
 bool HoldsEtcd(const std::filesystem::path& directory);

@@ -17,7 +17,7 @@ constexpr int64_t kMiB = 1 << 20;
 
 }  // namespace
 
-int64_t VolumeUnitBytes(const std::filesystem::path& directory) {
+int64_t BaseFileBytes(const std::filesystem::path& directory) {
   std::error_code unknown;  // The capacity is then the largest number.
   const uintmax_t capacity = std::filesystem::space(directory, unknown).capacity;
   return static_cast<int64_t>(std::clamp<uintmax_t>(capacity / 128, kMiB / 4, 16 * kMiB));
@@ -27,7 +27,7 @@ DiskSpace::DiskSpace(const std::filesystem::path& directory, rocksdb::Env& env)
     : directory_(directory),
       reserve_(directory / "RESERVE"),
       env_(env),
-      unit_bytes_(VolumeUnitBytes(directory)) {
+      base_file_bytes_(BaseFileBytes(directory)) {
   // A crash may have left it with a length and no blocks.
   if (struct stat file{}; stat(reserve_.c_str(), &file) == 0) {
     reserved_bytes_ = std::min<int64_t>(file.st_size, file.st_blocks * 512);
@@ -43,21 +43,21 @@ int64_t DiskSpace::FreeBytes() const {
 
 // A flush writes at most four units, and a compaction about twenty.
 int64_t DiskSpace::FloorBytes(int64_t stored_bytes) const {
-  return 4 * kMiB + std::min(stored_bytes, 32 * unit_bytes_);
+  return 4 * kMiB + std::min(stored_bytes, 32 * base_file_bytes_);
 }
 
 int64_t DiskSpace::MeasureRoom(int64_t stored_bytes) {
   return room_bytes_ = FreeBytes() - FloorBytes(stored_bytes);
 }
 
-void DiskSpace::TendReserve(int64_t stored_bytes) {
+void DiskSpace::ResizeReserveFile(int64_t stored_bytes) {
   const int64_t room_bytes = MeasureRoom(stored_bytes);
   if (room_bytes < -FloorBytes(stored_bytes) * 7 / 8) return ReleaseReserve();
 
   // Opening the database moves its write-ahead logs to sorted files, and this makes room for them.
   const int64_t wanted_bytes =
-      2 * kMiB +
-      std::min<int64_t>(std::bit_ceil<uint64_t>(stored_bytes / kMiB + 1) * kMiB, 5 * unit_bytes_);
+      2 * kMiB + std::min<int64_t>(std::bit_ceil<uint64_t>(stored_bytes / kMiB + 1) * kMiB,
+                                   5 * base_file_bytes_);
   const MutexLock lock(mutex_);
   if (wanted_bytes == reserved_bytes_ || wanted_bytes - reserved_bytes_ > room_bytes / 2) return;
   const int file = open(reserve_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);

@@ -18,7 +18,7 @@ class Env;
 namespace skiff {
 
 // What RocksDB's files and buffers are sized by: 16 MiB, or less on a volume under 2 GiB.
-int64_t VolumeUnitBytes(const std::filesystem::path& directory);
+int64_t BaseFileBytes(const std::filesystem::path& directory);
 
 // Any thread may call. `stored_bytes` is what the database occupies.
 class DiskSpace {
@@ -34,7 +34,7 @@ class DiskSpace {
   int64_t MeasureRoom(int64_t stored_bytes);
 
   // Keeps the reserve at its proper size while there is room. Call it often.
-  void TendReserve(int64_t stored_bytes);
+  void ResizeReserveFile(int64_t stored_bytes);
   void ReleaseReserve();
 
  private:
@@ -43,7 +43,7 @@ class DiskSpace {
   const std::filesystem::path directory_;
   const std::filesystem::path reserve_;
   rocksdb::Env& env_;
-  const int64_t unit_bytes_;
+  const int64_t base_file_bytes_;
   std::atomic<int64_t> room_bytes_ = 0;
 
   Mutex mutex_;

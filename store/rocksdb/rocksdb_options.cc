@@ -11,8 +11,8 @@
 namespace skiff {
 namespace {
 
-int64_t MemtableBytes(const StoreOptions& options, int64_t unit_bytes) {
-  return std::min(unit_bytes, std::max<int64_t>(options.cache_bytes / 4, 64 << 10));
+int64_t MemtableBytes(const StoreOptions& options, int64_t base_file_bytes) {
+  return std::min(base_file_bytes, std::max<int64_t>(options.cache_bytes / 4, 64 << 10));
 }
 
 // A write to RocksDB's own log can abort the process on a full disk. Its errors reach us anyway.
@@ -38,14 +38,14 @@ rocksdb::BlockBasedTableOptions CachedBlocks(const std::shared_ptr<rocksdb::Cach
 }
 
 rocksdb::ColumnFamilyOptions FamilyOptions(const rocksdb::BlockBasedTableOptions& blocks,
-                                           int64_t memtable_bytes, int64_t unit_bytes) {
+                                           int64_t memtable_bytes, int64_t base_file_bytes) {
   rocksdb::ColumnFamilyOptions family;
   family.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
   family.write_buffer_size = memtable_bytes;
   // These bound the room that a compaction needs.
-  family.target_file_size_base = 2 * unit_bytes;
-  family.max_bytes_for_level_base = 16 * unit_bytes;
-  family.max_compaction_bytes = 16 * unit_bytes;
+  family.target_file_size_base = 2 * base_file_bytes;
+  family.max_bytes_for_level_base = 16 * base_file_bytes;
+  family.max_compaction_bytes = 16 * base_file_bytes;
   family.max_write_buffer_number = 4;
   family.level_compaction_dynamic_level_bytes = true;
   // Random keys make each merge rewrite the level below, so merge half as often as by default.
@@ -61,20 +61,20 @@ rocksdb::ColumnFamilyOptions FamilyOptions(const rocksdb::BlockBasedTableOptions
 
 }  // namespace
 
-rocksdb::DBOptions DatabaseOptions(const StoreOptions& options, int64_t unit_bytes) {
+rocksdb::DBOptions DatabaseOptions(const StoreOptions& options, int64_t base_file_bytes) {
   rocksdb::DBOptions db;
   // The default mode drops everything after a damaged record without a word.
   db.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   db.max_bgerror_resume_count = 0;
   db.max_total_wal_size =
-      4 * MemtableBytes(options, unit_bytes);  // Bounds the replay after a crash.
-  db.allow_concurrent_memtable_write = false;  // There is one writer.
-  const bool is_small_volume = unit_bytes < 16 << 20;
+      4 * MemtableBytes(options, base_file_bytes);  // Bounds the replay after a crash.
+  db.allow_concurrent_memtable_write = false;       // There is one writer.
+  const bool is_small_volume = base_file_bytes < 16 << 20;
   db.max_background_jobs = is_small_volume ? 2 : 3;
   db.allow_fallocate = false;   // It would take room that a nearly full disk does not have.
   db.bytes_per_sync = 1 << 20;  // A compaction's dirty pages would hold up the log's syncs.
   db.max_open_files = 512;
-  db.max_manifest_file_size = unit_bytes;
+  db.max_manifest_file_size = base_file_bytes;
   db.info_log = std::make_shared<NoLog>();
   db.stats_dump_period_sec = 0;
   db.stats_persist_period_sec = 0;
@@ -82,8 +82,8 @@ rocksdb::DBOptions DatabaseOptions(const StoreOptions& options, int64_t unit_byt
 }
 
 std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& options,
-                                                            int64_t unit_bytes) {
-  const int64_t memtable_bytes = MemtableBytes(options, unit_bytes);
+                                                            int64_t base_file_bytes) {
+  const int64_t memtable_bytes = MemtableBytes(options, base_file_bytes);
   const rocksdb::BlockBasedTableOptions blocks =
       CachedBlocks(rocksdb::NewLRUCache(options.cache_bytes, /*num_shard_bits=*/2));
   rocksdb::BlockBasedTableOptions filtered_blocks = blocks;
@@ -91,7 +91,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
   filtered_blocks.partition_filters = true;
 
   // Only these two are asked for keys that may not be there.
-  rocksdb::ColumnFamilyOptions leases = FamilyOptions(filtered_blocks, memtable_bytes, unit_bytes);
+  rocksdb::ColumnFamilyOptions leases =
+      FamilyOptions(filtered_blocks, memtable_bytes, base_file_bytes);
   // A new file that overlaps nothing would be moved to the last level as it is, and scans would
   // step over its deletions for ever. A change of compression makes RocksDB rewrite it instead.
   // It is the later levels that go without, since they are rewritten and read the most.
@@ -100,7 +101,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
   keys.memtable_whole_key_filtering = true;
   keys.memtable_prefix_bloom_size_ratio = 0.02;
 
-  const rocksdb::ColumnFamilyOptions plain = FamilyOptions(blocks, memtable_bytes, unit_bytes);
+  const rocksdb::ColumnFamilyOptions plain = FamilyOptions(blocks, memtable_bytes, base_file_bytes);
   return {{rocksdb::kDefaultColumnFamilyName, plain},
           {"keys", keys},
           {"log", plain},

@@ -19,12 +19,12 @@ using DbPointer = rocksdb::DB*;
 // Pinned, so that a newer RocksDB writes what an older one reads.
 inline constexpr int kTableFormat = 5;
 
-// `unit_bytes` is from VolumeUnitBytes().
-rocksdb::DBOptions DatabaseOptions(const StoreOptions& options, int64_t unit_bytes);
+// `base_file_bytes` is from BaseFileBytes().
+rocksdb::DBOptions DatabaseOptions(const StoreOptions& options, int64_t base_file_bytes);
 
 // One for each Table, in its order.
 std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& options,
-                                                            int64_t unit_bytes);
+                                                            int64_t base_file_bytes);
 
 // Damage becomes kDataLoss, and any other failure kUnavailable.
 absl::Status FromRocksDb(const rocksdb::Status& status);

@@ -6,11 +6,11 @@
 namespace skiff {
 namespace {
 
-class PrivateThreads final : public rocksdb::EnvWrapper {
+class ThreadPoolEnv final : public rocksdb::EnvWrapper {
  public:
   using EnvWrapper::EnvWrapper;
 
-  ~PrivateThreads() override {
+  ~ThreadPoolEnv() override {
     flushes_->WaitForJobsAndJoinAllThreads();
     compactions_->WaitForJobsAndJoinAllThreads();
   }
@@ -46,8 +46,8 @@ class PrivateThreads final : public rocksdb::EnvWrapper {
 
 }  // namespace
 
-std::unique_ptr<rocksdb::Env> WithPrivateThreads(rocksdb::Env& base) {
-  return std::make_unique<PrivateThreads>(&base);
+std::unique_ptr<rocksdb::Env> WithOwnThreadPools(rocksdb::Env& base) {
+  return std::make_unique<ThreadPoolEnv>(&base);
 }
 
 }  // namespace skiff

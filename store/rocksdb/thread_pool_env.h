@@ -10,6 +10,6 @@ namespace skiff {
 
 // `base`, with background threads of its own that end with it. RocksDB's own are shared with the
 // host program, and last as long as the process.
-std::unique_ptr<rocksdb::Env> WithPrivateThreads(rocksdb::Env& base);
+std::unique_ptr<rocksdb::Env> WithOwnThreadPools(rocksdb::Env& base);
 
 }  // namespace skiff

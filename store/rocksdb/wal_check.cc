@@ -166,7 +166,7 @@ absl::StatusOr<std::vector<Log>> ReadLogs(rocksdb::Env& env, const std::filesyst
       return absl::DataLossError(
           absl::StrCat("corruption in ", path, ": ", length.status().message()));
     }
-    if (const uint64_t retired = is_manifest ? LastRetiredLog(env, directory) : 0;
+    if (const uint64_t retired = is_manifest ? LastDeletedWal(env, directory) : 0;
         retired > 0 && retired >= OldestLogNeeded(std::string_view(bytes).substr(0, *length))) {
       return absl::DataLossError("corruption in " + path + ": its end is missing");
     }
@@ -202,12 +202,12 @@ absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence
   return intact;
 }
 
-absl::Status CheckLogs(rocksdb::Env& env, const std::filesystem::path& directory) {
+absl::Status CheckWal(rocksdb::Env& env, const std::filesystem::path& directory) {
   return ReadLogs(env, directory, kEverySequence).status();
 }
 
-absl::Status SettleLogs(rocksdb::Env& env, const std::filesystem::path& directory,
-                        uint64_t last_sequence) {
+absl::Status TruncateTornWal(rocksdb::Env& env, const std::filesystem::path& directory,
+                             uint64_t last_sequence) {
   SKIFF_ASSIGN(const std::vector<Log> logs, ReadLogs(env, directory, last_sequence));
   for (const Log& log : logs) {
     rocksdb::EnvOptions options;

@@ -31,10 +31,10 @@ inline constexpr uint64_t kEverySequence = std::numeric_limits<uint64_t>::max();
 absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence = kEverySequence);
 
 // Checks the logs of the database in `directory`, and changes nothing.
-absl::Status CheckLogs(rocksdb::Env& env, const std::filesystem::path& directory);
+absl::Status CheckWal(rocksdb::Env& env, const std::filesystem::path& directory);
 
 // Also cuts them to their intact lengths, and syncs them, so that what they hold may be served.
-absl::Status SettleLogs(rocksdb::Env& env, const std::filesystem::path& directory,
-                        uint64_t last_sequence);
+absl::Status TruncateTornWal(rocksdb::Env& env, const std::filesystem::path& directory,
+                             uint64_t last_sequence);
 
 }  // namespace skiff

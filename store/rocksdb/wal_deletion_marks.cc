@@ -41,25 +41,26 @@ class RetiringEnv final : public rocksdb::EnvWrapper {
 
  private:
   void Mark(const std::filesystem::path& directory, uint64_t number) {
-    if (number <= LastRetiredLog(*target(), directory)) return;
+    if (number <= LastDeletedWal(*target(), directory)) return;
     if (rocksdb::WriteStringToFile(target(), "", directory / absl::StrCat(kPrefix, number)).ok()) {
-      ForgetRetiredLogs(*target(), directory, number);
+      RemoveWalDeletionMarks(*target(), directory, number);
     }
   }
 };
 
 }  // namespace
 
-std::unique_ptr<rocksdb::Env> WithRetiredLogs(rocksdb::Env* base) {
+std::unique_ptr<rocksdb::Env> WithWalDeletionMarks(rocksdb::Env* base) {
   return std::make_unique<RetiringEnv>(base != nullptr ? base : rocksdb::Env::Default());
 }
 
-uint64_t LastRetiredLog(rocksdb::Env& env, const std::filesystem::path& directory) {
+uint64_t LastDeletedWal(rocksdb::Env& env, const std::filesystem::path& directory) {
   const std::vector<uint64_t> marks = Marks(env, directory);
   return marks.empty() ? 0 : std::ranges::max(marks);
 }
 
-void ForgetRetiredLogs(rocksdb::Env& env, const std::filesystem::path& directory, uint64_t below) {
+void RemoveWalDeletionMarks(rocksdb::Env& env, const std::filesystem::path& directory,
+                            uint64_t below) {
   for (const uint64_t mark : Marks(env, directory)) {
     if (mark < below)
       env.DeleteFile(directory / absl::StrCat(kPrefix, mark)).PermitUncheckedError();

@@ -18,11 +18,11 @@ namespace skiff {
 
 // `base`, or the machine's if that is null, but it leaves an empty file named for each newest log
 // that it deletes. That may fail or be lost, which only weakens the check.
-std::unique_ptr<rocksdb::Env> WithRetiredLogs(rocksdb::Env* base);
+std::unique_ptr<rocksdb::Env> WithWalDeletionMarks(rocksdb::Env* base);
 
 // The highest number of a deleted log, or 0.
-uint64_t LastRetiredLog(rocksdb::Env& env, const std::filesystem::path& directory);
-void ForgetRetiredLogs(rocksdb::Env& env, const std::filesystem::path& directory,
-                       uint64_t below = UINT64_MAX);
+uint64_t LastDeletedWal(rocksdb::Env& env, const std::filesystem::path& directory);
+void RemoveWalDeletionMarks(rocksdb::Env& env, const std::filesystem::path& directory,
+                            uint64_t below = UINT64_MAX);
 
 }  // namespace skiff

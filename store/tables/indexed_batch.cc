@@ -11,7 +11,8 @@ constexpr int64_t kBytesPerWrite = 4;  // About what RocksDB adds for its table 
 
 }  // namespace
 
-absl::StatusOr<bool> WriteBuffer::Get(Table table, std::string_view key, std::string& value) const {
+absl::StatusOr<bool> IndexedBatch::Get(Table table, std::string_view key,
+                                       std::string& value) const {
   const Writes& writes = writes_[static_cast<size_t>(table)];
   if (const auto write = writes.find(key); write != writes.end()) {
     value = write->second.value_or("");
@@ -27,13 +28,13 @@ absl::StatusOr<bool> WriteBuffer::Get(Table table, std::string_view key, std::st
   return last_key_->found;
 }
 
-absl::Status WriteBuffer::Scan(Table table, std::string_view from, std::string_view to,
-                               Visitor visit) const {
+absl::Status IndexedBatch::Scan(Table table, std::string_view from, std::string_view to,
+                                Visitor visit) const {
   const Writes& writes = writes_[static_cast<size_t>(table)];
   auto next = writes.lower_bound(from);
-  Then then = Then::kContinue;
+  ScanControl then = ScanControl::kContinue;
   const auto visit_writes_while = [&](auto is_due) {
-    for (; then == Then::kContinue && next != writes.end() && is_due(next->first); ++next) {
+    for (; then == ScanControl::kContinue && next != writes.end() && is_due(next->first); ++next) {
       if (next->second) {
         SKIFF_ASSIGN(then, visit(next->first, *next->second));
       }
@@ -42,10 +43,11 @@ absl::Status WriteBuffer::Scan(Table table, std::string_view from, std::string_v
   };
 
   SKIFF_TRY(base_->Scan(
-      table, from, to, [&](std::string_view key, std::string_view value) -> absl::StatusOr<Then> {
+      table, from, to,
+      [&](std::string_view key, std::string_view value) -> absl::StatusOr<ScanControl> {
         SKIFF_TRY(visit_writes_while([key](std::string_view written) { return written < key; }));
         const bool is_replaced = next != writes.end() && next->first == key;
-        if (then == Then::kContinue && !is_replaced) {
+        if (then == ScanControl::kContinue && !is_replaced) {
           SKIFF_ASSIGN(then, visit(key, value));
         }
         return then;
@@ -53,7 +55,7 @@ absl::Status WriteBuffer::Scan(Table table, std::string_view from, std::string_v
   return visit_writes_while([to](std::string_view written) { return to.empty() || written < to; });
 }
 
-void WriteBuffer::Write(Table table, std::string_view key, Value value) {
+void IndexedBatch::Write(Table table, std::string_view key, Value value) {
   const auto [write, is_new] = writes_[static_cast<size_t>(table)].try_emplace(Keep(key));
   undo_.push_back(
       {table, write->first, is_new ? std::nullopt : std::optional<Value>(write->second)});
@@ -61,18 +63,18 @@ void WriteBuffer::Write(Table table, std::string_view key, Value value) {
   size_bytes_ += kBytesPerWrite + std::ssize(key) + std::ssize(value.value_or(""));
 }
 
-std::string_view WriteBuffer::Keep(std::string_view bytes) {
+std::string_view IndexedBatch::Keep(std::string_view bytes) {
   auto* const copy = static_cast<char*>(arena_.allocate(bytes.size(), /*alignment=*/1));
   std::ranges::copy(bytes, copy);
   return {copy, bytes.size()};
 }
 
-void WriteBuffer::Mark() {
+void IndexedBatch::Mark() {
   undo_.clear();
   marked_bytes_ = size_bytes_;
 }
 
-void WriteBuffer::Rollback() {
+void IndexedBatch::Rollback() {
   for (; !undo_.empty(); undo_.pop_back()) {
     const auto& [table, key, earlier_write] = undo_.back();
     Writes& writes = writes_[static_cast<size_t>(table)];
@@ -85,7 +87,7 @@ void WriteBuffer::Rollback() {
   size_bytes_ = marked_bytes_;
 }
 
-void WriteBuffer::ForEachWrite(
+void IndexedBatch::ForEachWrite(
     absl::FunctionRef<void(Table, std::string_view, Value)> visit) const {
   for (int table = 0; table < kTableCount; ++table) {
     for (const auto& [key, value] : writes_[table]) visit(static_cast<Table>(table), key, value);

@@ -16,11 +16,11 @@ namespace skiff {
 //
 // RocksDB's WriteBatchWithIndex does this job too, but it rebuilds its whole index to roll back,
 // and hands over its writes unsorted, which makes them dearer to insert.
-class WriteBuffer final : public Tables {
+class IndexedBatch final : public Tables {
  public:
   using Value = std::optional<std::string_view>;  // None for a deletion.
 
-  explicit WriteBuffer(std::unique_ptr<Tables> base) : base_(std::move(base)) {}
+  explicit IndexedBatch(std::unique_ptr<Tables> base) : base_(std::move(base)) {}
 
   absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override;
   absl::Status Scan(Table table, std::string_view from, std::string_view to,

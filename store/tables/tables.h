@@ -13,12 +13,12 @@ enum class Table { kMeta, kKeys, kLog, kHistory, kLeases };
 inline constexpr int kTableCount = 5;
 
 // What a visitor wants next.
-enum class Then { kContinue, kStop };
+enum class ScanControl { kContinue, kStop };
 
 class Tables {
  public:
   using Visitor =
-      absl::FunctionRef<absl::StatusOr<Then>(std::string_view key, std::string_view value)>;
+      absl::FunctionRef<absl::StatusOr<ScanControl>(std::string_view key, std::string_view value)>;
 
   virtual ~Tables() = default;
 

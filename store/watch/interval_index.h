@@ -19,7 +19,7 @@ namespace skiff {
 // Single keys are hashed. Ranges are in a treap ordered by their bounds, where each node also knows
 // the highest end beneath it, so that a search can skip subtrees that stop short of the key.
 template <typename Item>
-class RangeIndex {
+class IntervalIndex {
  public:
   void Insert(const KeyRange& keys, Item* item) {
     if (keys.is_single()) {

@@ -17,14 +17,14 @@ constexpr int kMaxLiveChanges = 2048;
 
 }  // namespace
 
-void WatchFeed::Publish(const std::shared_ptr<const View>& view, std::vector<Change> changes) {
-  std::shared_ptr<const View> old_view;
+void WatchFeed::Publish(const std::shared_ptr<const ReadView>& view, std::vector<Change> changes) {
+  std::shared_ptr<const ReadView> old_view;
   const MutexLock lock(mutex_);
   old_view = latest_.Exchange(view);
   revision_ = view->state.revision;
 
   Reader reader = view->reader();
-  for (auto first = changes.begin(); first != changes.end() && !live_.empty();) {
+  for (auto first = changes.begin(); first != changes.end() && !synced_.empty();) {
     const Revision revision = first->event.kv.mod_revision;
     const auto last = std::find_if(first, changes.end(), [&](const Change& change) {
       return change.event.kv.mod_revision != revision;
@@ -41,13 +41,13 @@ void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator fi
   std::vector<Watch*> matches;
   for (auto change = first; change != last; ++change) {
     matches.clear();
-    live_.Find(change->event.kv.key, matches);
+    synced_.Find(change->event.kv.key, matches);
     std::erase_if(matches, [&](const Watch* watch) {
       return revision < watch->next || !Wants(watch->request, change->event.type);
     });
     if (matches.empty()) continue;
     if (last - first > kMaxLiveChanges) {
-      for (Watch* watch : matches) FallBehind(*watch, revision);
+      for (Watch* watch : matches) MarkUnsynced(*watch, revision);
       continue;
     }
 
@@ -73,7 +73,7 @@ void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator fi
     if (watch->stream->HasRoom()) {
       watch->stream->Deliver(*watch, std::move(events), revision);
     } else {
-      FallBehind(*watch, revision);
+      MarkUnsynced(*watch, revision);
     }
   }
 }
@@ -91,10 +91,10 @@ SharedEvent WatchFeed::Share(Event event) const {
   return std::make_shared<Counted>(std::move(event), event_bytes_);
 }
 
-void WatchFeed::FallBehind(Watch& watch, Revision next) {
+void WatchFeed::MarkUnsynced(Watch& watch, Revision next) {
   watch.next = next;
   watch.stream->AssertLocked();
-  watch.stream->SetState(watch, Watch::State::kBehind);
+  watch.stream->SetState(watch, Watch::State::kUnsynced);
 }
 
 void WatchFeed::ReportProgress() {
@@ -103,8 +103,8 @@ void WatchFeed::ReportProgress() {
     stream->AssertLocked();
     for (auto& [id, watch] : stream->watches_) {
       if (std::exchange(watch->quiet, true) && watch->request.progress_notify &&
-          stream->CanVouchFor(*watch) && stream->HasRoom()) {
-        stream->Push({Notice::Kind::kProgress, id, revision_});
+          stream->IsSynced(*watch) && stream->HasRoom()) {
+        stream->Push({WatchMessage::Kind::kProgress, id, revision_});
       }
     }
   }

@@ -40,14 +40,14 @@ class WatchFeed {
   struct Stats {
     int64_t streams = 0;
     int64_t watches = 0;
-    int64_t behind = 0;
+    int64_t unsynced = 0;
     int64_t queued_bytes = 0;
   };
 
-  explicit WatchFeed(LatestView& latest) : latest_(latest) {}
+  explicit WatchFeed(LatestReadView& latest) : latest_(latest) {}
 
   // Makes `view` the newest, and delivers the changes that led to it.
-  void Publish(const std::shared_ptr<const View>& view, std::vector<Change> changes);
+  void Publish(const std::shared_ptr<const ReadView>& view, std::vector<Change> changes);
 
   // Reports progress to the watches that asked for it and have been quiet since the last call.
   void ReportProgress();
@@ -61,14 +61,14 @@ class WatchFeed {
   friend class WatchStream;
 
   struct Watch {
-    enum class State { kLive, kBehind, kEnded };
+    enum class State { kSynced, kUnsynced, kEnded };
 
     WatchStream* stream;
     WatchId id;
     WatchRequest request;
     Revision next;
     State state = State::kEnded;
-    std::list<std::shared_ptr<Watch>>::iterator place_in_line{};  // While behind.
+    std::list<std::shared_ptr<Watch>>::iterator unsynced_entry{};  // While behind.
     bool quiet = true;
     std::vector<SharedEvent> staged{};  // Its share of the revision being published.
   };
@@ -80,16 +80,16 @@ class WatchFeed {
   int64_t queued_bytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return stats_.queued_bytes + *event_bytes_;
   }
-  static void FallBehind(Watch& watch, Revision next);
+  static void MarkUnsynced(Watch& watch, Revision next);
 
-  LatestView& latest_;
+  LatestReadView& latest_;
   const std::shared_ptr<std::atomic<int64_t>> event_bytes_ =
       std::make_shared<std::atomic<int64_t>>();
 
-  // Guards the streams and their watches too. Taken before the LatestView's, and before any mutex
-  // that a stream's `wake` takes.
+  // Guards the streams and their watches too. Taken before the LatestReadView's, and before any
+  // mutex that a stream's `wake` takes.
   mutable Mutex mutex_;
-  RangeIndex<Watch> live_ ABSL_GUARDED_BY(mutex_);
+  IntervalIndex<Watch> synced_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<WatchStream*> streams_ ABSL_GUARDED_BY(mutex_);
   Revision revision_ ABSL_GUARDED_BY(mutex_);
   Stats stats_ ABSL_GUARDED_BY(mutex_);  // Its bytes leave out the events.

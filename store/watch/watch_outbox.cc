@@ -16,43 +16,43 @@ int64_t SizeBytes(const Event& event) {
   return kOverheadBytes + SizeBytes(event.kv) + (event.prev_kv ? SizeBytes(*event.prev_kv) : 0);
 }
 
-void Outbox::Push(Notice notice) {
-  notice.size_bytes = notice.events.empty() ? kOverheadBytes : 0;
-  for (const SharedEvent& event : notice.events) notice.size_bytes += SizeBytes(*event);
-  size_bytes_ += notice.size_bytes;
-  event_count_ += std::ssize(notice.events);
+void Outbox::Push(WatchMessage message) {
+  message.size_bytes = message.events.empty() ? kOverheadBytes : 0;
+  for (const SharedEvent& event : message.events) message.size_bytes += SizeBytes(*event);
+  size_bytes_ += message.size_bytes;
+  event_count_ += std::ssize(message.events);
 
-  if (notice.kind != Notice::Kind::kEvents) {
+  if (message.kind != WatchMessage::Kind::kEvents) {
     // Later events must not jump ahead of this, or a client would be told of progress that is
     // behind what it has seen, and resume from there.
-    if (notice.watch != kNoWatch) {
-      open_.erase(notice.watch);
-    } else if (notice.kind == Notice::Kind::kProgress) {
+    if (message.watch != kNoWatch) {
+      open_.erase(message.watch);
+    } else if (message.kind == WatchMessage::Kind::kProgress) {
       open_.clear();
     }
-    notices_.push_back(std::move(notice));
+    messages_.push_back(std::move(message));
     return;
   }
 
-  Notice*& open = open_[notice.watch];
-  if (open == nullptr || open->size_bytes + notice.size_bytes > kMaxMergedBytes) {
-    open = &notices_.emplace_back(std::move(notice));
+  WatchMessage*& open = open_[message.watch];
+  if (open == nullptr || open->size_bytes + message.size_bytes > kMaxMergedBytes) {
+    open = &messages_.emplace_back(std::move(message));
     return;
   }
-  std::ranges::move(notice.events, std::back_inserter(open->events));
-  open->revision = notice.revision;
-  open->size_bytes += notice.size_bytes;
+  std::ranges::move(message.events, std::back_inserter(open->events));
+  open->revision = message.revision;
+  open->size_bytes += message.size_bytes;
 }
 
-std::optional<Notice> Outbox::Pop() {
-  if (notices_.empty()) return std::nullopt;
-  const auto open = open_.find(notices_.front().watch);
-  if (open != open_.end() && open->second == &notices_.front()) open_.erase(open);
-  Notice notice = std::move(notices_.front());
-  notices_.pop_front();
-  size_bytes_ -= notice.size_bytes;
-  event_count_ -= std::ssize(notice.events);
-  return notice;
+std::optional<WatchMessage> Outbox::Pop() {
+  if (messages_.empty()) return std::nullopt;
+  const auto open = open_.find(messages_.front().watch);
+  if (open != open_.end() && open->second == &messages_.front()) open_.erase(open);
+  WatchMessage message = std::move(messages_.front());
+  messages_.pop_front();
+  size_bytes_ -= message.size_bytes;
+  event_count_ -= std::ssize(message.events);
+  return message;
 }
 
 }  // namespace skiff

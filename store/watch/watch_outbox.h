@@ -19,7 +19,7 @@ inline constexpr WatchId kNoWatch = -1;
 using SharedEvent = std::shared_ptr<const Event>;
 
 // One message of a watch stream.
-struct Notice {
+struct WatchMessage {
   enum class Kind {
     kCreated,
     kRefused,   // A creation failed, with `error`.
@@ -48,21 +48,21 @@ class Outbox {
   // accept by default.
   static constexpr int64_t kMaxMergedBytes = 512 << 10;
 
-  void Push(Notice notice);
-  std::optional<Notice> Pop();
+  void Push(WatchMessage message);
+  std::optional<WatchMessage> Pop();
 
-  bool empty() const { return notices_.empty(); }
+  bool empty() const { return messages_.empty(); }
   int64_t size_bytes() const { return size_bytes_; }
   // Without the events themselves.
   int64_t own_bytes() const {
-    return std::ssize(notices_) * int64_t{sizeof(Notice)} +
+    return std::ssize(messages_) * int64_t{sizeof(WatchMessage)} +
            event_count_ * int64_t{sizeof(SharedEvent)};
   }
 
  private:
-  std::deque<Notice> notices_;
+  std::deque<WatchMessage> messages_;
   // For each watch, the waiting notice that may take more of its events.
-  absl::flat_hash_map<WatchId, Notice*> open_;
+  absl::flat_hash_map<WatchId, WatchMessage*> open_;
   int64_t size_bytes_ = 0;
   int64_t event_count_ = 0;
 };

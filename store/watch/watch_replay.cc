@@ -24,29 +24,30 @@ absl::StatusOr<Replay> ReplayHistory(Reader& reader, const WatchRequest& watch, 
     replay.events.resize(whole_events);
     replay.size_bytes = whole_bytes;
     replay.through = current - 1;
-    return Then::kStop;
+    return ScanControl::kStop;
   };
 
-  SKIFF_TRY(reader.ForEachChange({from}, [&](const LogRecord& record) -> absl::StatusOr<Then> {
-    if (record.version.position.revision != current) {
-      current = record.version.position.revision;
-      whole_events = replay.events.size();
-      whole_bytes = replay.size_bytes;
-      if (scanned_bytes >= kMaxScannedBytes) return stop_before_current();
-    }
-    scanned_bytes += LogBytes(record.key, record.version.value_bytes);
-    if (!watch.keys.Contains(record.key)) return Then::kContinue;
+  SKIFF_TRY(
+      reader.ForEachChange({from}, [&](const LogRecord& record) -> absl::StatusOr<ScanControl> {
+        if (record.version.position.revision != current) {
+          current = record.version.position.revision;
+          whole_events = replay.events.size();
+          whole_bytes = replay.size_bytes;
+          if (scanned_bytes >= kMaxScannedBytes) return stop_before_current();
+        }
+        scanned_bytes += LogBytes(record.key, record.version.value_bytes);
+        if (!watch.keys.Contains(record.key)) return ScanControl::kContinue;
 
-    Event event = ToEvent(record);
-    if (!Wants(watch, event.type)) return Then::kContinue;
-    if (watch.prev_kv) {
-      SKIFF_ASSIGN(event.prev_kv, reader.Before(event, record.replaced));
-    }
-    replay.size_bytes += SizeBytes(event);
-    if (replay.size_bytes > max_bytes && whole_events > 0) return stop_before_current();
-    replay.events.push_back(std::move(event));
-    return Then::kContinue;
-  }));
+        Event event = ToEvent(record);
+        if (!Wants(watch, event.type)) return ScanControl::kContinue;
+        if (watch.prev_kv) {
+          SKIFF_ASSIGN(event.prev_kv, reader.Before(event, record.replaced));
+        }
+        replay.size_bytes += SizeBytes(event);
+        if (replay.size_bytes > max_bytes && whole_events > 0) return stop_before_current();
+        replay.events.push_back(std::move(event));
+        return ScanControl::kContinue;
+      }));
   return replay;
 }
 

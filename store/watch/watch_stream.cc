@@ -53,7 +53,7 @@ void WatchStream::Create(WatchRequest request, WatchId id) {
   const MutexLock lock(feed_->mutex_);
   const Revision newest = feed_->revision_;
   if (watches_bytes_ + SizeBytes(request) > kMaxWatchesBytes) {
-    return Push({.kind = Notice::Kind::kRefused,
+    return Push({.kind = WatchMessage::Kind::kRefused,
                  .revision = newest,
                  .error = absl::FailedPreconditionError("skiff: too many watches on one stream")});
   }
@@ -61,20 +61,22 @@ void WatchStream::Create(WatchRequest request, WatchId id) {
     while (watches_.contains(next_id_)) ++next_id_;
     id = next_id_++;
   } else if (watches_.contains(id)) {
-    return Push({.kind = Notice::Kind::kRefused,
+    return Push({.kind = WatchMessage::Kind::kRefused,
                  .revision = newest,
                  .error = MakeError(Error::kDuplicateWatchId)});
   }
   watches_bytes_ += SizeBytes(request);
   const Revision next = request.start_revision == Revision() ? newest + 1 : request.start_revision;
   auto& watch = watches_[id] = std::make_shared<Watch>(Watch{this, id, std::move(request), next});
-  Push({Notice::Kind::kCreated, id, newest});
-  SetState(*watch, next > newest ? Watch::State::kLive : Watch::State::kBehind);
+  Push({WatchMessage::Kind::kCreated, id, newest});
+  SetState(*watch, next > newest ? Watch::State::kSynced : Watch::State::kUnsynced);
 }
 
 void WatchStream::Refuse(absl::Status error) {
   const MutexLock lock(feed_->mutex_);
-  Push({.kind = Notice::Kind::kRefused, .revision = feed_->revision_, .error = std::move(error)});
+  Push({.kind = WatchMessage::Kind::kRefused,
+        .revision = feed_->revision_,
+        .error = std::move(error)});
 }
 
 void WatchStream::Cancel(WatchId id) {
@@ -84,34 +86,34 @@ void WatchStream::Cancel(WatchId id) {
   SetState(*it->second, Watch::State::kEnded);
   watches_bytes_ -= SizeBytes(it->second->request);
   watches_.erase(it);
-  Push({Notice::Kind::kCanceled, id, feed_->revision_});
+  Push({WatchMessage::Kind::kCanceled, id, feed_->revision_});
 }
 
 void WatchStream::RequestProgress() {
   const MutexLock lock(feed_->mutex_);
   if (watches_.empty()) return;
   for (const auto& [id, watch] : watches_) {
-    if (!CanVouchFor(*watch)) return;
+    if (!IsSynced(*watch)) return;
   }
-  Push({Notice::Kind::kProgress, kNoWatch, feed_->revision_});
+  Push({WatchMessage::Kind::kProgress, kNoWatch, feed_->revision_});
 }
 
-absl::StatusOr<std::optional<Notice>> WatchStream::Take() {
+absl::StatusOr<std::optional<WatchMessage>> WatchStream::Take() {
   const MutexLock lock(feed_->mutex_);
   const int64_t before = outbox_.own_bytes();
-  std::optional<Notice> notice = outbox_.Pop();
-  if (notice) {
+  std::optional<WatchMessage> message = outbox_.Pop();
+  if (message) {
     feed_->stats_.queued_bytes -= before - outbox_.own_bytes();
   } else {
     awake_ = false;
     if (!error_.ok()) return error_;
   }
-  return notice;
+  return message;
 }
 
-bool WatchStream::is_behind() const {
+bool WatchStream::has_unsynced() const {
   const MutexLock lock(feed_->mutex_);
-  return !behind_.empty();
+  return !unsynced_.empty();
 }
 
 bool WatchStream::is_full() const {
@@ -132,19 +134,19 @@ void WatchStream::CatchUp() {
 
 int64_t WatchStream::CatchUpOne(int64_t max_bytes) {
   std::shared_ptr<Watch> watch;
-  std::shared_ptr<const View> view;
+  std::shared_ptr<const ReadView> view;
   Revision from;
   {
     const MutexLock lock(feed_->mutex_);
-    if (behind_.empty()) return max_bytes;
-    watch = behind_.front();
-    behind_.splice(behind_.end(), behind_, behind_.begin());
+    if (unsynced_.empty()) return max_bytes;
+    watch = unsynced_.front();
+    unsynced_.splice(unsynced_.end(), unsynced_, unsynced_.begin());
     view = feed_->latest_.Get();
     from = watch->next;
     if (from < view->state.compacted) {
       // As in etcd, the id stays taken until the client cancels it.
       SetState(*watch, Watch::State::kEnded);
-      Push({Notice::Kind::kCompacted, watch->id, view->state.compacted});
+      Push({WatchMessage::Kind::kCompacted, watch->id, view->state.compacted});
       return kReplayOverheadBytes;
     }
   }
@@ -162,9 +164,9 @@ int64_t WatchStream::CatchUpOne(int64_t max_bytes) {
     Fail(replay.status());
     return max_bytes;
   }
-  if (watch->state == Watch::State::kBehind) {
+  if (watch->state == Watch::State::kUnsynced) {
     Deliver(*watch, std::move(events), replay->through);
-    if (watch->next > feed_->revision_) SetState(*watch, Watch::State::kLive);
+    if (watch->next > feed_->revision_) SetState(*watch, Watch::State::kSynced);
   }
   const bool cut_short = replay->through < reader.revision();
   return cut_short ? max_bytes : kReplayOverheadBytes + replay->size_bytes;
@@ -173,25 +175,25 @@ int64_t WatchStream::CatchUpOne(int64_t max_bytes) {
 void WatchStream::SetState(Watch& watch, Watch::State state) {
   WatchFeed::Stats& stats = feed_->stats_;
   switch (std::exchange(watch.state, state)) {
-    case Watch::State::kLive:
-      feed_->live_.Erase(watch.request.keys, &watch);
+    case Watch::State::kSynced:
+      feed_->synced_.Erase(watch.request.keys, &watch);
       break;
-    case Watch::State::kBehind:
-      behind_.erase(watch.place_in_line);
-      --stats.behind;
-      if (behind_.empty()) replay_bytes_ = 0;
+    case Watch::State::kUnsynced:
+      unsynced_.erase(watch.unsynced_entry);
+      --stats.unsynced;
+      if (unsynced_.empty()) replay_bytes_ = 0;
       break;
     case Watch::State::kEnded:
       ++stats.watches;
       break;
   }
   switch (state) {
-    case Watch::State::kLive:
-      feed_->live_.Insert(watch.request.keys, &watch);
+    case Watch::State::kSynced:
+      feed_->synced_.Insert(watch.request.keys, &watch);
       break;
-    case Watch::State::kBehind:
-      watch.place_in_line = behind_.insert(behind_.end(), watches_.at(watch.id));
-      ++stats.behind;
+    case Watch::State::kUnsynced:
+      watch.unsynced_entry = unsynced_.insert(unsynced_.end(), watches_.at(watch.id));
+      ++stats.unsynced;
       Wake();
       break;
     case Watch::State::kEnded:
@@ -204,13 +206,13 @@ void WatchStream::Deliver(Watch& watch, std::vector<SharedEvent> events, Revisio
   watch.next = through + 1;
   if (events.empty()) return;
   watch.quiet = false;
-  Push({Notice::Kind::kEvents, watch.id, through, std::move(events), watch.request.prev_kv});
+  Push({WatchMessage::Kind::kEvents, watch.id, through, std::move(events), watch.request.prev_kv});
 }
 
-void WatchStream::Push(Notice notice) {
+void WatchStream::Push(WatchMessage message) {
   if (!error_.ok()) return;
   feed_->stats_.queued_bytes -= outbox_.own_bytes();
-  outbox_.Push(std::move(notice));
+  outbox_.Push(std::move(message));
   feed_->stats_.queued_bytes += outbox_.own_bytes();
   Wake();
 }
@@ -229,9 +231,9 @@ bool WatchStream::HasRoom() const {
   return outbox_.size_bytes() < kMaxOutboxBytes && feed_->queued_bytes() < kMaxFeedBytes;
 }
 
-bool WatchStream::CanVouchFor(const Watch& watch) const {
+bool WatchStream::IsSynced(const Watch& watch) const {
   // A client resumes after the reported revision, so that must not be before the watch's start.
-  return watch.state == Watch::State::kLive && watch.request.start_revision <= feed_->revision_;
+  return watch.state == Watch::State::kSynced && watch.request.start_revision <= feed_->revision_;
 }
 
 }  // namespace skiff

@@ -16,8 +16,8 @@ namespace skiff {
 
 // A set of watches with one consumer. Any thread may call. It may outlive the store.
 //
-// The consumer loops: Take() until there is nothing, then CatchUp() if is_behind(), and otherwise
-// wait for `wake`.
+// The consumer loops: Take() until there is nothing, then CatchUp() if has_unsynced(), and
+// otherwise wait for `wake`.
 class WatchStream {
  public:
   // `wake` is called under the feed's mutex, so it should only signal.
@@ -36,9 +36,9 @@ class WatchStream {
   void RequestProgress();
 
   // The next notice, if there is one. An error ends the stream.
-  absl::StatusOr<std::optional<Notice>> Take();
+  absl::StatusOr<std::optional<WatchMessage>> Take();
 
-  bool is_behind() const;
+  bool has_unsynced() const;
   // Reads a bounded piece of history into the outbox. One call at a time.
   void CatchUp();
 
@@ -57,17 +57,17 @@ class WatchStream {
   void SetState(Watch& watch, Watch::State state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
   void Deliver(Watch& watch, std::vector<SharedEvent> events, Revision through)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
-  void Push(Notice notice) ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
+  void Push(WatchMessage message) ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
   void Fail(absl::Status error) ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
   void Wake() ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
   bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
-  bool CanVouchFor(const Watch& watch) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
+  bool IsSynced(const Watch& watch) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
 
   const std::shared_ptr<WatchFeed> feed_;
   absl::AnyInvocable<void()> wake_;
 
   absl::flat_hash_map<WatchId, std::shared_ptr<Watch>> watches_ ABSL_GUARDED_BY(feed_->mutex_);
-  std::list<std::shared_ptr<Watch>> behind_ ABSL_GUARDED_BY(feed_->mutex_);
+  std::list<std::shared_ptr<Watch>> unsynced_ ABSL_GUARDED_BY(feed_->mutex_);
   int64_t watches_bytes_ ABSL_GUARDED_BY(feed_->mutex_) = 0;
   WatchId next_id_ ABSL_GUARDED_BY(feed_->mutex_) = 0;
   Outbox outbox_ ABSL_GUARDED_BY(feed_->mutex_);

@@ -38,7 +38,7 @@ struct Exchange final : HttpExchange {
 TEST(GatewayCallTest, ABodyOfManyRequestsLetsOtherWorkIn) {
   int messages = 0;
   TestBackend node(WatchService());
-  node.methods[0].stream = [&](Backend&, Stream& stream) {
+  node.methods[0].stream = [&](ServerContext&, Stream& stream) {
     return std::make_shared<Reader>(stream, messages);
   };
   TestLoop loop;
@@ -47,7 +47,7 @@ TEST(GatewayCallTest, ABodyOfManyRequestsLetsOtherWorkIn) {
   std::shared_ptr<HttpHandler> call;
   int messages_before_other_work = 0;
   loop.Run([&] {
-    call = StartGatewayCall(node.backend, node.methods[0], exchange, nullptr);
+    call = StartGatewayCall(node.context, node.methods[0], exchange, nullptr);
     loop->Defer([&] { messages_before_other_work = messages; });
   });
   exchange.ended.get_future().wait();

@@ -68,10 +68,10 @@ struct Http2Client::Callbacks {
   }
 };
 
-Http2Client::Http2Client(TestLoop& loop, ByteBudget& memory, Http2Connection::Router router,
+Http2Client::Http2Client(TestLoop& loop, MemoryBudget& memory, Http2Connection::Router router,
                          const Http2Options& options)
     : loop_(loop) {
-  std::pair<Socket, Socket> ends = SocketPair();
+  std::pair<UniqueFd, UniqueFd> ends = SocketPair();
   socket_ = std::move(ends.first);
   loop.Run([&] {
     loop->Add(std::make_shared<Http2Connection>(
@@ -134,7 +134,7 @@ void Http2Client::Until(const std::function<bool()>& is_done) {
     if (has_ended) throw std::runtime_error("the connection has ended");
     pollfd wanted{socket_.fd(), POLLIN, 0};
     if (nghttp2_session_want_write(session_) != 0) wanted.events |= POLLOUT;
-    if (poll(&wanted, 1, std::chrono::milliseconds(kPatience).count()) == 0) {
+    if (poll(&wanted, 1, std::chrono::milliseconds(kTimeout).count()) == 0) {
       throw std::runtime_error("the server is silent");
     }
     Receive();

@@ -28,7 +28,7 @@ class Http2Client {
     std::optional<uint32_t> close_code;
   };
 
-  Http2Client(TestLoop& loop, ByteBudget& memory, Http2Connection::Router router,
+  Http2Client(TestLoop& loop, MemoryBudget& memory, Http2Connection::Router router,
               const Http2Options& options = {});
   ~Http2Client();
 
@@ -57,7 +57,7 @@ class Http2Client {
   void Receive();
 
   TestLoop& loop_;
-  Socket socket_;
+  UniqueFd socket_;
   nghttp2_session* session_ = nullptr;
   std::map<int32_t, Exchange> exchanges_;
   int pongs_ = 0;

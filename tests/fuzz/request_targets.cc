@@ -20,7 +20,7 @@ Caller Trusted() { return {.trusted = true}; }
 
 struct Rig {
   Rig() {
-    backend.engine =
+    context.engine =
         Engine::Open(directory.path(), {.unsafe_no_sync = true, .auth = {.bcrypt_cost = 4}})
             .value();
     // These two would stop later inputs from getting far, or could be told to take days.
@@ -30,7 +30,7 @@ struct Rig {
   }
 
   TempDir directory;
-  Backend backend;
+  ServerContext context;
   Methods methods = AllMethods();
 };
 
@@ -69,17 +69,17 @@ class BriefCall final : public Stream {
  public:
   explicit BriefCall(std::string_view message) : message_(message) {}
 
-  bool Run(const Method& method, Backend& backend) {
-    handler_ = method.stream(backend, *this);
+  bool Run(const Method& method, ServerContext& context) {
+    handler_ = method.stream(context, *this);
     handler_->OnStart();
     for (int round = 0; round < 6 && !status_; ++round) {
       for (auto& task : queue_->Take()) {
         if (!status_) task();
       }
       // This queues behind any write that the call has started.
-      Await<Nothing>([&](Done<Nothing> done) {
-        backend.engine->pipeline().WriteChore(
-            [](Batch&) -> absl::StatusOr<Nothing> { return Nothing(); }, std::move(done));
+      Await<Empty>([&](Done<Empty> done) {
+        context.engine->dispatcher().WriteInternal(
+            [](Batch&) -> absl::StatusOr<Empty> { return Empty(); }, std::move(done));
       }).IgnoreError();
     }
     handler_.reset();
@@ -92,7 +92,7 @@ class BriefCall final : public Stream {
   void Read() override {
     if (!std::exchange(sent_, true)) queue_->Post([this] { handler_->OnMessage(message_); });
   }
-  void Write(Outgoing) override {
+  void Write(OutgoingMessage) override {
     queue_->Post([this] { handler_->OnWritten(); });
   }
   void Finish(absl::Status status) override { status_ = std::move(status); }
@@ -111,9 +111,9 @@ bool Request(std::string_view input) {
   Rig& rig = TheRig();
   const Method& method = rig.methods[static_cast<uint8_t>(input[0]) % rig.methods.size()];
   input.remove_prefix(1);
-  if (method.stream) return BriefCall(input).Run(method, rig.backend);
+  if (method.stream) return BriefCall(input).Run(method, rig.context);
   const absl::StatusOr<std::string> reply = Await<std::string>(
-      [&](Reply done) { method.unary(rig.backend, Trusted(), input, std::move(done)); });
+      [&](Reply done) { method.unary(rig.context, Trusted(), input, std::move(done)); });
   SKIFF_CHECK(!absl::IsUnavailable(reply.status()));
   return reply.ok();
 }

@@ -32,7 +32,7 @@ Methods HarmlessMethods() {
         is_in("/etcdserverpb.Lease/"))
       continue;
     method.stream = nullptr;
-    method.unary = [](Backend&, const Caller&, std::string_view, Reply reply) {
+    method.unary = [](ServerContext&, const Caller&, std::string_view, Reply reply) {
       reply(absl::UnimplementedError("not fuzzed here"));
     };
   }
@@ -41,8 +41,8 @@ Methods HarmlessMethods() {
 
 struct Rig {
   TestBackend node{HarmlessMethods()};
-  const GrpcRouter grpc{node.backend, node.methods};
-  const HttpSite site{ClientRoutes(node.backend, node.methods, node.options), 1 << 10};
+  const GrpcRouter grpc{node.context, node.methods};
+  const HttpSite site{ClientRoutes(node.context, node.methods, node.options), 1 << 10};
 };
 
 // The input follows the client's preface. It is accepted if a stream gets a handler. The client
@@ -58,7 +58,7 @@ bool Http2(std::string_view input) {
     return handler;
   };
 
-  std::pair<Socket, Socket> ends = SocketPair();
+  std::pair<UniqueFd, UniqueFd> ends = SocketPair();
   StreamSocket client(std::move(ends.first));
   TestLoop loop;
   loop.Run([&] {
@@ -75,9 +75,9 @@ bool Http2(std::string_view input) {
     if (!input.empty()) input.remove_prefix(client.Write(input.substr(0, part_bytes)).value_or(0));
     loop.Run([] {});
     // This queues behind any write that a call has started.
-    Await<Nothing>([&](Done<Nothing> done) {
-      rig.node.backend.engine->pipeline().WriteChore(
-          [](Batch&) -> absl::StatusOr<Nothing> { return Nothing(); }, std::move(done));
+    Await<Empty>([&](Done<Empty> done) {
+      rig.node.context.engine->dispatcher().WriteInternal(
+          [](Batch&) -> absl::StatusOr<Empty> { return Empty(); }, std::move(done));
     }).IgnoreError();
     std::array<char, 16 << 10> room;
     client.Read(room);

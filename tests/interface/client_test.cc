@@ -53,34 +53,34 @@ TEST(ClientTest, EvenAWriteMovesPastAnAbsentServer) {
 
 TEST(ClientTest, AWatchResumesWhereItWasOrSaysThatItCannot) {
   Host host;
-  const auto client = Must(Client::Connect({host.url}, {.timeout = kPatience}));
+  const auto client = Must(Client::Connect({host.url}, {.timeout = kTimeout}));
   const auto prompt = Must(client->Watch({.keys = "a"}));
   const auto late = Must(client->Watch({.keys = "a"}));
   host.server.reset();
   const Revision missed = Must(host.node->Put("a", "1")).revision;
   EXPECT_CODE(prompt->Next(20ms), kDeadlineExceeded);
   host.Serve();
-  EXPECT_EQ(Must(prompt->Next(kPatience)).events.at(0).kv.mod_revision, missed);
+  EXPECT_EQ(Must(prompt->Next(kTimeout)).events.at(0).kv.mod_revision, missed);
 
   ASSERT_OK(host.node->Compact({Must(host.node->Put("a", "2")).revision}));
-  EXPECT_ERROR(late->Next(kPatience), kCompacted);
+  EXPECT_ERROR(late->Next(kTimeout), kCompacted);
 }
 
 TEST(ClientTest, AQuietWatchOutlivesCompactionsBeforeAnOutage) {
   Host host({.watch_progress_interval = 100ms});
-  const auto client = Must(Client::Connect({host.url}, {.timeout = kPatience}));
+  const auto client = Must(Client::Connect({host.url}, {.timeout = kTimeout}));
   const auto quiet = Must(client->Watch({.keys = "a"}));
   const auto told = Must(client->Watch({.keys = "a", .progress_notify = true}));
   ASSERT_OK(client->Put("b", "1"));
   const Revision floor = Must(client->Put("b", "2")).revision;
   ASSERT_OK(client->Compact({floor}));
-  while (Must(told->Next(kPatience)).revision < floor) {
+  while (Must(told->Next(kTimeout)).revision < floor) {
   }
-  ASSERT_OK(told->Next(kPatience));  // A whole round of reports has now gone out.
+  ASSERT_OK(told->Next(kTimeout));  // A whole round of reports has now gone out.
   host.server.reset();
   host.Serve();
   ASSERT_OK(host.node->Put("a", "v"));
-  EXPECT_EQ(Must(quiet->Next(kPatience)).events.size(), 1);
+  EXPECT_EQ(Must(quiet->Next(kTimeout)).events.size(), 1);
 }
 
 TEST(ClientTest, WatchersOutliveTheirClient) {

@@ -22,7 +22,7 @@ std::vector<std::string> Stores() {
 
 Interface::Interface() : prefix_("/suite/" + std::to_string(std::random_device()()) + "/") {
   if (GetParam() != "remote") host_ = std::make_unique<Host>();
-  if (GetParam() == "served") client_ = Must(Client::Connect({host_->url}, {.timeout = kPatience}));
+  if (GetParam() == "served") client_ = Must(Client::Connect({host_->url}, {.timeout = kTimeout}));
   if (GetParam() == "remote") {
     client_ = Must(Client::Connect(absl::StrSplit(Variable("SKIFF_TEST_ENDPOINTS"), ','),
                                    {.timeout = 10s,
@@ -37,7 +37,7 @@ Interface::Interface() : prefix_("/suite/" + std::to_string(std::random_device()
 std::vector<Event> Interface::Take(Watcher& watcher, size_t count) {
   std::vector<Event> events;
   while (events.size() < count) {
-    const WatchResponse response = Must(watcher.Next(kPatience));
+    const WatchResponse response = Must(watcher.Next(kTimeout));
     events.insert(events.end(), response.events.begin(), response.events.end());
   }
   return events;

@@ -114,7 +114,7 @@ TEST_P(Interface, NothingIsLostOrRepeatedThroughAnOutage) {
   EXPECT_TRUE(std::ranges::includes(watched, acknowledged));
   EXPECT_OK(lock->status());
   EXPECT_TRUE(Must(kv().Txn({.when = {lock->IsHeld()}})).succeeded);
-  EXPECT_OK(ids->Next(kPatience));
+  EXPECT_OK(ids->Next(kTimeout));
 }
 
 }  // namespace

@@ -135,7 +135,7 @@ TEST_P(Interface, AQuietWatchTimesOutReportsProgressAndGoesOn) {
   EXPECT_CODE(watcher->Next(0s), kDeadlineExceeded);
   EXPECT_CODE(watcher->Next(10ms), kDeadlineExceeded);
   watcher->RequestProgress();
-  const WatchResponse progress = Must(watcher->Next(kPatience));
+  const WatchResponse progress = Must(watcher->Next(kTimeout));
   EXPECT_GE(progress.revision, now);
   EXPECT_THAT(progress.events, IsEmpty());
   ASSERT_OK(kv().Put(Key("a"), "v"));
@@ -157,7 +157,7 @@ TEST_P(Interface, CompactionEndsReadsAndWatchesBeforeIt) {
   EXPECT_ERROR(kv().Compact({floor}), kCompacted);
   EXPECT_ERROR(kv().Range({.keys = Key("a"), .revision = old}), kCompacted);
   const auto watcher = Must(kv().Watch({.keys = Key("a"), .start_revision = old}));
-  for (int i = 0; i < 2; ++i) EXPECT_ERROR(watcher->Next(kPatience), kCompacted);
+  for (int i = 0; i < 2; ++i) EXPECT_ERROR(watcher->Next(kTimeout), kCompacted);
 }
 
 TEST_P(Interface, TimeIsCalendarTime) {

@@ -32,7 +32,7 @@ class Pending {
 
   bool is_over() const { return IsOverWithin({}); }
   absl::StatusOr<T> Wait() const {
-    return IsOverWithin(kPatience) ? outcome_.get() : absl::UnknownError("it never ended");
+    return IsOverWithin(kTimeout) ? outcome_.get() : absl::UnknownError("it never ended");
   }
 
  private:

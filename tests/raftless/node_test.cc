@@ -71,7 +71,7 @@ TEST_F(NodeTest, TwoNodesInOneProcessShareNothing) {
   Stop();
   EXPECT_OK(other->Grant(10s, LeaseId(1)));
   EXPECT_EQ(Must(other->Put("a", "second")).revision, Revision(2));
-  EXPECT_EQ(Must(watcher->Next(kPatience)).events.at(0).kv.value, "second");
+  EXPECT_EQ(Must(watcher->Next(kTimeout)).events.at(0).kv.value, "second");
 }
 
 TEST_F(NodeTest, ANodeLeavesNoThreadFileSignalHandlerOrOutputBehind) {
@@ -135,15 +135,15 @@ TEST_F(NodeTest, AWriteOverTheSizeLimitIsRefused) {
 TEST_F(NodeTest, WatchersOutliveTheirNodeAndHoldNothingOfIt) {
   const Revision first = Must(node_->Put("a", "v")).revision;
   const auto idle = Must(node_->Watch({.keys = "a"}));
-  const auto behind = Must(node_->Watch({.keys = "a", .start_revision = first}));
+  const auto unsynced = Must(node_->Watch({.keys = "a", .start_revision = first}));
   const auto waiting = Must(node_->Watch({.keys = "a"}));
-  const std::jthread waiter([&] { EXPECT_ERROR(waiting->Next(kPatience), kStopped); });
+  const std::jthread waiter([&] { EXPECT_ERROR(waiting->Next(kTimeout), kStopped); });
   Start();
   ASSERT_OK(node_->Put("a", "v"));
   idle->RequestProgress();
-  EXPECT_ERROR(idle->Next(kPatience), kStopped);
-  EXPECT_ERROR(behind->Next(kPatience), kStopped);
-  behind->Cancel();
+  EXPECT_ERROR(idle->Next(kTimeout), kStopped);
+  EXPECT_ERROR(unsynced->Next(kTimeout), kStopped);
+  unsynced->Cancel();
 }
 
 TEST_F(NodeTest, CancelWakesAWatcherForGood) {
@@ -159,7 +159,7 @@ TEST_F(NodeTest, AQuietWatcherHearsOfProgress) {
   const auto watcher = Must(node_->Watch({.keys = "quiet", .progress_notify = true}));
   const Revision newest = Must(node_->Put("other", "v")).revision;
   clock_.Advance(options_.watch_progress_interval);
-  const WatchResponse progress = Must(watcher->Next(kPatience));
+  const WatchResponse progress = Must(watcher->Next(kTimeout));
   EXPECT_EQ(progress.revision, newest);
   EXPECT_TRUE(progress.events.empty());
 }
@@ -193,10 +193,10 @@ TEST_F(NodeTest, TimeNeverGoesBackAcrossARestart) {
 }
 
 TEST_F(NodeTest, ASnapshotThatNobodyReadsIsEnded) {
-  Snapshots& snapshots = engine().snapshots();
-  Pending<Snapshots::Handle> started;
+  SnapshotRequests& snapshots = engine().snapshots();
+  Pending<SnapshotRequests::Handle> started;
   snapshots.Start({}, started.done());
-  const Snapshots::Handle job = Must(started.Wait());
+  const SnapshotRequests::Handle job = Must(started.Wait());
   const auto step = [&] {
     snapshots.Tick();
     Pending<SnapshotPiece> piece;
@@ -242,11 +242,11 @@ TEST_F(NodeTest, ASweepResumesByItselfAfterACrash) {
   disk_.LetOneThrough();
   ASSERT_OK(node_->Compact({floor}));
   disk_.AwaitHeldSync();
-  ASSERT_FALSE(IsSwept(engine().store().view()->state));
+  ASSERT_FALSE(IsPhysicallyCompacted(engine().store().view()->state));
   Crash();
   Start();
   EXPECT_ERROR(node_->Range({.keys = "k0", .revision = floor - 1}), kCompacted);
-  EXPECT_TRUE(Eventually([&] { return IsSwept(engine().store().view()->state); }));
+  EXPECT_TRUE(Eventually([&] { return IsPhysicallyCompacted(engine().store().view()->state); }));
 }
 
 }  // namespace

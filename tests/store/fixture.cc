@@ -39,24 +39,24 @@ void StoreFixture::Compact(Revision floor) {
   Commit([&](Batch& batch) { return batch.Compact(floor); });
 }
 
-bool StoreFixture::SweepOnce() {
+bool StoreFixture::SubmitStep() {
   bool done = false;
   Commit([&](Batch& batch) {
-    done = Must(batch.Sweep());
+    done = Must(batch.CompactPhysically());
     return absl::OkStatus();
   });
   return done;
 }
 
-void StoreFixture::Sweep() {
-  while (!SweepOnce()) {
+void StoreFixture::CompactPhysically() {
+  while (!SubmitStep()) {
   }
 }
 
 absl::StatusOr<RangeResponse> StoreFixture::Range(const RangeRequest& request,
-                                                  Allowance allowance) const {
-  const std::shared_ptr<const View> view = store_->view();
-  Reader reader = view->reader(allowance);
+                                                  ReadLimit limit) const {
+  const std::shared_ptr<const ReadView> view = store_->view();
+  Reader reader = view->reader(limit);
   return ExecuteRange(reader, request);
 }
 
@@ -64,7 +64,7 @@ int64_t StoreFixture::CountEntries(Table table) const {
   int64_t count = 0;
   Must(store_->view()->tables->Scan(table, "", "", [&](std::string_view, std::string_view) {
     ++count;
-    return Then::kContinue;
+    return ScanControl::kContinue;
   }));
   return count;
 }

@@ -27,10 +27,10 @@ class StoreFixture : public testing::Test {
   Revision Delete(KeyRange keys);
   void Compact(Revision floor);
   // True if nothing is left to remove.
-  bool SweepOnce();
-  void Sweep();
+  bool SubmitStep();
+  void CompactPhysically();
 
-  absl::StatusOr<RangeResponse> Range(const RangeRequest& request, Allowance allowance = {}) const;
+  absl::StatusOr<RangeResponse> Range(const RangeRequest& request, ReadLimit limit = {}) const;
   StoreState state() const { return store_->view()->state; }
   int64_t CountEntries(Table table) const;
 

@@ -32,7 +32,7 @@ class StoreTest : public StoreFixture {
 
   // Changes an entry behind the store's back, or without a value removes it.
   void Damage(Table table, std::string_view key, std::optional<std::string_view> value) {
-    WriteBuffer buffer(store_->database()->Snapshot());
+    IndexedBatch buffer(store_->database()->Snapshot());
     value ? buffer.Put(table, key, *value) : buffer.Delete(table, key);
     Must(store_->database()->Write(buffer));
   }
@@ -94,10 +94,10 @@ TEST_F(StoreTest, AFailedRequestLeavesNothingInItsBatch) {
 TEST_F(StoreTest, AViewOutlastsWritesAndCompaction) {
   const std::string large(5000, 'x');
   Put("a", large);
-  const std::shared_ptr<const View> view = store_->view();
+  const std::shared_ptr<const ReadView> view = store_->view();
   Delete("a");
   Compact(Put("b"));
-  Sweep();
+  CompactPhysically();
   Reader reader = view->reader();
   EXPECT_EQ(Must(ExecuteRange(reader, {.keys = KeyRange::All()})).kvs.at(0).value, large);
 }

@@ -11,16 +11,16 @@ namespace skiff {
 // A fresh node, and methods that are ready for a transport to serve.
 struct TestBackend {
   explicit TestBackend(Methods uncounted) {
-    backend.engine = Engine::Open(directory.path(), {.unsafe_no_sync = true}).value();
-    backend.metrics = std::make_unique<Metrics>(backend, options);
-    methods = backend.metrics->Count(std::move(uncounted));
+    context.engine = Engine::Open(directory.path(), {.unsafe_no_sync = true}).value();
+    context.metrics = std::make_unique<Metrics>(context, options);
+    methods = context.metrics->Count(std::move(uncounted));
   }
 
-  ByteBudget& memory() const { return backend.engine->meter().memory(); }
+  MemoryBudget& memory() const { return context.engine->admission().memory(); }
 
   const TempDir directory;
   const ServerOptions options;
-  Backend backend;
+  ServerContext context;
   Methods methods;
 };
 

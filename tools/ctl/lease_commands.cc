@@ -88,7 +88,7 @@ absl::Status List(Kv& kv, const Globals& globals, const Arguments&) {
 absl::Status KeepAlive(Kv& kv, const Globals& globals, const Arguments& arguments) {
   for (bool is_first = true;; is_first = false) {
     const absl::StatusOr<LeaseResponse> lease = kv.KeepAlive(arguments.id);
-    if (!is_first && IsPassing(lease.status())) {
+    if (!is_first && IsTransient(lease.status())) {
       std::this_thread::sleep_for(kRetryPause);
       continue;
     }

@@ -69,12 +69,14 @@ void PrintAsTable(const std::vector<MachineLease>& leases) {
   PrintTable(std::move(rows));
 }
 
-absl::Status Call(Endpoints& endpoints, const std::string& method, const MessageLite& request,
+absl::Status Call(EndpointPool& endpoints, const std::string& method, const MessageLite& request,
                   MessageLite& response) {
-  const auto repeat = method == "List" ? Endpoints::Repeat::kSafe : Endpoints::Repeat::kNever;
-  absl::Status status = endpoints.Call("/skiff.v1.MachineId/" + method, request, response, repeat);
+  const auto idempotency =
+      method == "List" ? EndpointPool::Idempotency::kSafe : EndpointPool::Idempotency::kNever;
+  absl::Status status =
+      endpoints.Call("/skiff.v1.MachineId/" + method, request, response, idempotency);
   if (!absl::IsUnimplemented(status)) return status;
-  return absl::UnimplementedError(endpoints.channel(endpoints.turn()).endpoint() +
+  return absl::UnimplementedError(endpoints.channel(endpoints.endpoint_index()).endpoint() +
                                   " does not serve machine ids; is it skiffd?");
 }
 
@@ -84,7 +86,7 @@ absl::Status Change(const Globals& globals, const Arguments& arguments, const st
                     Request request) {
   request.set_namespace_(arguments.name_space);
   request.set_instance(arguments.instance);
-  SKIFF_ASSIGN(const auto endpoints, Endpoints::Open(globals.endpoints, globals.client));
+  SKIFF_ASSIGN(const auto endpoints, EndpointPool::Open(globals.endpoints, globals.client));
   Response response;
   SKIFF_TRY(Call(*endpoints, method, request, response));
   const MachineLease lease = FromWire(response.lease());
@@ -130,7 +132,7 @@ absl::Status Evict(const Globals& globals, const Arguments& arguments) {
 }
 
 absl::Status List(const Globals& globals, const Arguments& arguments) {
-  SKIFF_ASSIGN(const auto endpoints, Endpoints::Open(globals.endpoints, globals.client));
+  SKIFF_ASSIGN(const auto endpoints, EndpointPool::Open(globals.endpoints, globals.client));
   v1::ListRequest request;
   request.set_namespace_(arguments.name_space);
   std::vector<MachineLease> leases;

@@ -30,14 +30,15 @@ struct Arguments {
   bool unused = false;
 };
 
-absl::Status Download(Endpoints& endpoints, WholeFile& file, ProgressBar& bar) {
+absl::Status Download(EndpointPool& endpoints, AtomicFile& file, ProgressBar& bar) {
   // This finds a server that answers, and logs in.
   pb::StatusResponse unused;
   SKIFF_TRY(endpoints.Call("/etcdserverpb.Maintenance/Status", pb::StatusRequest(), unused,
-                           Endpoints::Repeat::kSafe));
+                           EndpointPool::Idempotency::kSafe));
   SKIFF_ASSIGN(const std::string token, endpoints.Token(endpoints.NewDeadline()));
   const std::unique_ptr<ChannelStream> stream =
-      endpoints.channel(endpoints.turn()).Stream("/etcdserverpb.Maintenance/Snapshot", token);
+      endpoints.channel(endpoints.endpoint_index())
+          .Stream("/etcdserverpb.Maintenance/Snapshot", token);
   stream->Send(pb::SnapshotRequest());
   stream->SendNoMore();
 
@@ -58,12 +59,12 @@ absl::Status Download(Endpoints& endpoints, WholeFile& file, ProgressBar& bar) {
 }
 
 absl::Status Save(const Globals& globals, const Arguments& arguments) {
-  SKIFF_ASSIGN(const auto endpoints, Endpoints::Open(globals.endpoints, globals.client));
-  SKIFF_ASSIGN(const std::unique_ptr<WholeFile> file, WholeFile::Create(arguments.file));
+  SKIFF_ASSIGN(const auto endpoints, EndpointPool::Open(globals.endpoints, globals.client));
+  SKIFF_ASSIGN(const std::unique_ptr<AtomicFile> file, AtomicFile::Create(arguments.file));
   {
     ProgressBar bar;
     SKIFF_TRY(Download(*endpoints, *file, bar));
-    SKIFF_ASSIGN(const auto saved, SnapshotFile::Open(file->draft_path(), bar.receiver()));
+    SKIFF_ASSIGN(const auto saved, SnapshotFile::Open(file->temp_path(), bar.receiver()));
     if (!saved->has_digest()) return absl::DataLossError("the server sent no digest");
   }
   SKIFF_TRY(file->Commit());

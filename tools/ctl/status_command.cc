@@ -27,8 +27,8 @@ struct Report {
 };
 
 absl::StatusOr<Report> Ask(const std::string& endpoint, const ClientOptions& options) {
-  constexpr auto kSafe = Endpoints::Repeat::kSafe;
-  SKIFF_ASSIGN(const auto server, Endpoints::Open({endpoint}, options));
+  constexpr auto kSafe = EndpointPool::Idempotency::kSafe;
+  SKIFF_ASSIGN(const auto server, EndpointPool::Open({endpoint}, options));
   Report report{endpoint};
   SKIFF_TRY(server->Call("/etcdserverpb.Maintenance/Status", etcdserverpb::StatusRequest(),
                          report.status, kSafe));

@@ -17,20 +17,20 @@ namespace election = v3electionpb;
 
 absl::Status NoLeaderField() { return absl::UnknownError("\"leader\" field must be provided"); }
 
-lock_recipe::Place PlaceOf(const election::LeaderKey& leader) {
+lock_recipe::WaiterKey PlaceOf(const election::LeaderKey& leader) {
   return {leader.key(), Revision(leader.rev())};
 }
 
-std::string EncodeLeader(const Backend& backend, Revision revision, KeyValue leader) {
+std::string EncodeLeader(const ServerContext& context, Revision revision, KeyValue leader) {
   election::LeaderResponse message;
-  backend.FillHeader(revision, *message.mutable_header());
+  context.FillHeader(revision, *message.mutable_header());
   ToWire(std::move(leader), *message.mutable_kv());
   return message.SerializeAsString();
 }
 
-class CampaignHandler final : public Contender {
+class CampaignHandler final : public LockCall {
  public:
-  using Contender::Contender;
+  using LockCall::LockCall;
 
   void OnMessage(std::string_view bytes) override {
     election::CampaignRequest request;
@@ -40,14 +40,14 @@ class CampaignHandler final : public Contender {
   }
 
  private:
-  std::string EncodeReply(const Win& win) const override {
+  std::string EncodeReply(const Acquired& acquired) const override {
     election::CampaignResponse message;
-    backend().FillHeader(win.joined.revision, *message.mutable_header());
+    context().FillHeader(acquired.joined.revision, *message.mutable_header());
     election::LeaderKey& leader = *message.mutable_leader();
-    leader.set_name(win.name);
-    leader.set_key(win.joined.place.key);
-    leader.set_rev(win.joined.place.created.value);
-    leader.set_lease(win.lease.value);
+    leader.set_name(acquired.name);
+    leader.set_key(acquired.joined.place.key);
+    leader.set_rev(acquired.joined.place.created.value);
+    leader.set_lease(acquired.lease.value);
     return message.SerializeAsString();
   }
 
@@ -56,52 +56,54 @@ class CampaignHandler final : public Contender {
   }
 };
 
-void ProclaimUnder(LeaseId lease, Backend& backend, const Caller& caller,
+void ProclaimUnder(LeaseId lease, ServerContext& context, const Caller& caller,
                    election::ProclaimRequest& request, Reply reply) {
-  backend.engine->keys().Txn(
+  context.engine->keys().Txn(
       caller,
       lock_recipe::Proclaim(PlaceOf(request.leader()), lease, std::move(*request.mutable_value())),
-      [&backend, reply = std::move(reply)](const absl::StatusOr<TxnResponse>& txn) mutable {
+      [&context, reply = std::move(reply)](const absl::StatusOr<TxnResponse>& txn) mutable {
         if (!txn.ok()) return reply(AsUnknown(txn.status()));
         if (!txn->succeeded) return reply(absl::UnknownError("election: not leader"));
         election::ProclaimResponse message;
-        backend.FillHeader(txn->revision, *message.mutable_header());
+        context.FillHeader(txn->revision, *message.mutable_header());
         reply(Serialize(message));
       });
 }
 
-void Proclaim(Backend& backend, const Caller& caller, election::ProclaimRequest& request,
+void Proclaim(ServerContext& context, const Caller& caller, election::ProclaimRequest& request,
               Reply reply) {
   if (!request.has_leader()) return reply(NoLeaderField());
   if (const LeaseId lease{request.leader().lease()}) {
-    return ProclaimUnder(lease, backend, caller, request, std::move(reply));
+    return ProclaimUnder(lease, context, caller, request, std::move(reply));
   }
   // Under no lease at all, the key would lead for ever.
-  backend.engine->leases().Grant(
+  context.engine->leases().Grant(
       caller, lock_recipe::kDefaultTtl, LeaseId(),
-      [&backend, caller, request = std::move(request),
+      [&context, caller, request = std::move(request),
        reply = std::move(reply)](const absl::StatusOr<LeaseResponse>& lease) mutable {
         if (!lease.ok()) return reply(AsUnknown(lease.status()));
-        ProclaimUnder(lease->id, backend, Patient(caller), request, std::move(reply));
+        ProclaimUnder(lease->id, context, WithRetryOnOverload(caller), request, std::move(reply));
       });
 }
 
-void Leader(Backend& backend, const Caller& caller, election::LeaderRequest& request, Reply reply) {
-  backend.engine->keys().Range(
+void Leader(ServerContext& context, const Caller& caller, election::LeaderRequest& request,
+            Reply reply) {
+  context.engine->keys().Range(
       caller, lock_recipe::First(request.name()),
-      [&backend, reply = std::move(reply)](absl::StatusOr<RangeResponse> first) mutable {
+      [&context, reply = std::move(reply)](absl::StatusOr<RangeResponse> first) mutable {
         if (!first.ok()) return reply(AsUnknown(first.status()));
         if (first->kvs.empty()) return reply(absl::UnknownError("election: no leader"));
-        reply(EncodeLeader(backend, first->revision, std::move(first->kvs.front())));
+        reply(EncodeLeader(context, first->revision, std::move(first->kvs.front())));
       });
 }
 
-void Resign(Backend& backend, const Caller& caller, election::ResignRequest& request, Reply reply) {
+void Resign(ServerContext& context, const Caller& caller, election::ResignRequest& request,
+            Reply reply) {
   if (!request.has_leader()) return reply(NoLeaderField());
-  const auto fill = [&backend](const TxnResponse& txn, auto& message) {
-    backend.FillHeader(txn.revision, *message.mutable_header());
+  const auto fill = [&context](const TxnResponse& txn, auto& message) {
+    context.FillHeader(txn.revision, *message.mutable_header());
   };
-  backend.engine->keys().Txn(
+  context.engine->keys().Txn(
       caller, lock_recipe::Leave(PlaceOf(request.leader())),
       ReplyWith<election::ResignResponse>(WithUnknownErrors(std::move(reply)), fill));
 }
@@ -114,13 +116,15 @@ bool IsAuthRefusal(const absl::Status& status) {
 // Sends the leader, each value that it proclaims, and then whoever leads once it has gone.
 class ObserveHandler final : public StreamHandler {
  public:
-  ObserveHandler(Backend& backend, Stream& stream) : StreamHandler(stream), backend_(backend) {}
+  ObserveHandler(ServerContext& context, Stream& stream)
+      : StreamHandler(stream), context_(context) {}
 
   void OnMessage(std::string_view bytes) override {
     election::LeaderRequest request;
     if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
-    follower_ = std::make_unique<Follower>(*backend_.engine, stream().caller(), stream().executor(),
-                                           weak_from_this(), lock_recipe::First(request.name()));
+    list_watch_ =
+        std::make_unique<ListWatch>(*context_.engine, stream().caller(), stream().executor(),
+                                    weak_from_this(), lock_recipe::First(request.name()));
     Advance();
   }
 
@@ -134,7 +138,7 @@ class ObserveHandler final : public StreamHandler {
       ready_.pop_front();
       return stream().Write(std::move(message));
     }
-    follower_->Next([this](absl::StatusOr<Follower::Update> update) {
+    list_watch_->Next([this](absl::StatusOr<ListWatch::Update> update) {
       if (!update.ok()) {
         // As in etcd, an observer who may not read gets an empty stream.
         return stream().Finish(IsAuthRefusal(update.status()) ? absl::OkStatus()
@@ -156,7 +160,7 @@ class ObserveHandler final : public StreamHandler {
   void OnEvents(const std::vector<SharedEvent>& events) {
     for (const SharedEvent& event : events) {
       if (!leader_.empty() && event->kv.key != leader_) continue;
-      if (event->type == Event::Type::kDelete) return follower_->Rewind();
+      if (event->type == Event::Type::kDelete) return list_watch_->Rewind();
       Announce(event->kv.mod_revision, event->kv);
     }
   }
@@ -164,11 +168,11 @@ class ObserveHandler final : public StreamHandler {
   void Announce(Revision revision, const KeyValue& leader) {
     leader_ = leader.key;
     proclaimed_ = leader.mod_revision;
-    ready_.push_back(EncodeLeader(backend_, revision, leader));
+    ready_.push_back(EncodeLeader(context_, revision, leader));
   }
 
-  Backend& backend_;
-  std::unique_ptr<Follower> follower_;
+  ServerContext& context_;
+  std::unique_ptr<ListWatch> list_watch_;
   std::string leader_;  // Its key, or empty during a vacancy.
   Revision proclaimed_;
   std::deque<std::string> ready_;
@@ -178,7 +182,7 @@ class ObserveHandler final : public StreamHandler {
 
 Methods ElectionService() {
   return {
-      Contending<CampaignHandler>("/v3electionpb.Election/Campaign"),
+      LockMethod<CampaignHandler>("/v3electionpb.Election/Campaign"),
       Unary("/v3electionpb.Election/Proclaim", Proclaim),
       Unary("/v3electionpb.Election/Leader", Leader),
       Streaming<ObserveHandler>("/v3electionpb.Election/Observe"),

@@ -14,7 +14,7 @@ namespace skiff {
 
 // Reads a range and then follows its changes, holding no thread meanwhile. If it falls behind a
 // compaction it reads the range again. It is used only on its executor.
-class Follower {
+class ListWatch {
  public:
   struct Update {
     Revision revision{};
@@ -24,8 +24,8 @@ class Follower {
 
   // It takes steps only while `owner`, of which it is a part, is alive. All but the first are
   // patient.
-  Follower(Engine& engine, const Caller& caller, std::shared_ptr<Executor> executor,
-           std::weak_ptr<void> owner, RangeRequest read)
+  ListWatch(Engine& engine, const Caller& caller, std::shared_ptr<Executor> executor,
+            std::weak_ptr<void> owner, RangeRequest read)
       : engine_(engine),
         caller_(caller),
         executor_(std::move(executor)),
@@ -55,7 +55,7 @@ class Follower {
   const std::shared_ptr<Executor> executor_;
   const std::weak_ptr<void> owner_;
   const RangeRequest read_;
-  Watches::Stream watch_;
+  WatchRequests::Stream watch_;
   Done<Update> done_;
   bool busy_ = false;  // The engine has a request of ours.
 };

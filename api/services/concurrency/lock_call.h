@@ -21,36 +21,36 @@ Reply WithUnknownErrors(Reply reply);
 
 // A call to Lock or Campaign. It joins a line and replies when it is first. If it ends in any other
 // way, it leaves the line.
-class Contender : public StreamHandler {
+class LockCall : public StreamHandler {
  public:
   // What the calls of one method have in common.
   struct Shared {
-    std::shared_ptr<Claims> claims = std::make_shared<Claims>();
-    std::shared_ptr<WaitingRoom> room = std::make_shared<WaitingRoom>();
+    std::shared_ptr<LockKeyRefs> key_refs = std::make_shared<LockKeyRefs>();
+    std::shared_ptr<LockWaitQueues> queues = std::make_shared<LockWaitQueues>();
   };
 
-  Contender(Backend& backend, Stream& stream, Shared shared)
-      : StreamHandler(stream), backend_(backend), shared_(std::move(shared)) {}
+  LockCall(ServerContext& context, Stream& stream, Shared shared)
+      : StreamHandler(stream), context_(context), shared_(std::move(shared)) {}
 
  protected:
-  struct Win {
+  struct Acquired {
     std::string name;
     LeaseId lease;
     lock_recipe::Joined joined;
     Revision confirmed;  // When it was seen to be first.
   };
 
-  const Backend& backend() const { return backend_; }
+  const ServerContext& context() const { return context_; }
 
   // Without a lease, it is granted one. A `value` replaces that of a place which the lease has.
   void Contend(std::string name, LeaseId lease, std::optional<std::string> value);
 
-  virtual std::string EncodeReply(const Win& win) const = 0;
+  virtual std::string EncodeReply(const Acquired& acquired) const = 0;
   // The error for a contender whose key went while it waited.
   virtual absl::Status Expired() const = 0;
 
  private:
-  void Claim(const Caller& caller);
+  void Ref(const Caller& caller);
   void Join(const Caller& caller);
   void MaybeProclaim(const TxnResponse& join);
   void Wait();
@@ -58,20 +58,21 @@ class Contender : public StreamHandler {
   void Succeed(Revision confirmed);
   void Fail(const absl::Status& error) { stream().Finish(AsUnknown(error)); }
 
-  Backend& backend_;
+  ServerContext& context_;
   const Shared shared_;
   std::string name_;
   LeaseId lease_;
   std::optional<std::string> value_;  // Until it is stored.
   lock_recipe::Joined joined_;
-  std::shared_ptr<Claims::Claim> claim_;
-  WaitingRoom::Ticket ticket_;
+  std::shared_ptr<LockKeyRefs::Ref> key_ref_;
+  LockWaitQueues::Ticket ticket_;
 };
 
 template <typename Handler>
-Method Contending(const char* path) {
-  return {.path = path, .stream = [shared = Contender::Shared()](Backend& backend, Stream& stream) {
-            return std::make_shared<Handler>(backend, stream, shared);
+Method LockMethod(const char* path) {
+  return {.path = path,
+          .stream = [shared = LockCall::Shared()](ServerContext& context, Stream& stream) {
+            return std::make_shared<Handler>(context, stream, shared);
           }};
 }
 

@@ -5,52 +5,56 @@
 
 namespace skiff {
 
-Claims::Claim::Claim(std::shared_ptr<Claims> claims, Engine& engine, std::string name,
-                     std::string key)
-    : claims_(std::move(claims)), engine_(engine), name_(std::move(name)), key_(std::move(key)) {}
+LockKeyRefs::Ref::Ref(std::shared_ptr<LockKeyRefs> key_refs, Engine& engine, std::string name,
+                      std::string key)
+    : key_refs_(std::move(key_refs)),
+      engine_(engine),
+      name_(std::move(name)),
+      key_(std::move(key)) {}
 
-Claims::Claim::~Claim() {
+LockKeyRefs::Ref::~Ref() {
   if (joined_.place.created == kept_) {
-    claims_->Erase(key_);
+    key_refs_->Erase(key_);
     return;
   }
   // If this fails, the key still ends with its lease.
-  engine_.keys().Txn(
-      TheNode(), lock_recipe::Abandon(name_, joined_),
-      [claims = claims_, key = key_](const absl::StatusOr<TxnResponse>&) { claims->Erase(key); });
+  engine_.keys().Txn(InternalCaller(), lock_recipe::Abandon(name_, joined_),
+                     [key_refs = key_refs_, key = key_](const absl::StatusOr<TxnResponse>&) {
+                       key_refs->Erase(key);
+                     });
 }
 
-void Claims::Claim::Record(const lock_recipe::Joined& joined) {
+void LockKeyRefs::Ref::Record(const lock_recipe::Joined& joined) {
   const MutexLock lock(mutex_);
   if (joined.place.created > joined_.place.created) joined_ = joined;
 }
 
-void Claims::Claim::Keep(const lock_recipe::Place& place) {
+void LockKeyRefs::Ref::Keep(const lock_recipe::WaiterKey& place) {
   const MutexLock lock(mutex_);
   kept_ = std::max(kept_, place.created);
 }
 
-void Claims::Take(Engine& engine, const std::string& name, LeaseId lease, Receiver receiver) {
+void LockKeyRefs::Take(Engine& engine, const std::string& name, LeaseId lease, Receiver receiver) {
   const std::string key = lock_recipe::Key(name, lease);
-  std::shared_ptr<Claim> claim;
+  std::shared_ptr<Ref> key_ref;
   {
     const MutexLock lock(mutex_);
     const auto [it, is_new] = entries_.try_emplace(key);
     Entry& entry = it->second;
-    claim = is_new ? std::make_shared<Claim>(shared_from_this(), engine, name, key)
-                   : entry.claim.lock();
-    if (claim == nullptr) {
+    key_ref = is_new ? std::make_shared<Ref>(shared_from_this(), engine, name, key)
+                     : entry.key_ref.lock();
+    if (key_ref == nullptr) {
       return entry.deferred.push_back(
           [this, &engine, name, lease, receiver = std::move(receiver)]() mutable {
             Take(engine, name, lease, std::move(receiver));
           });
     }
-    entry.claim = claim;
+    entry.key_ref = key_ref;
   }
-  receiver(std::move(claim));
+  receiver(std::move(key_ref));
 }
 
-void Claims::Erase(const std::string& key) {
+void LockKeyRefs::Erase(const std::string& key) {
   Entry entry;
   {
     const MutexLock lock(mutex_);

@@ -7,9 +7,9 @@
 namespace skiff {
 namespace {
 
-class LockHandler final : public Contender {
+class LockHandler final : public LockCall {
  public:
-  using Contender::Contender;
+  using LockCall::LockCall;
 
   void OnMessage(std::string_view bytes) override {
     v3lockpb::LockRequest request;
@@ -18,21 +18,22 @@ class LockHandler final : public Contender {
   }
 
  private:
-  std::string EncodeReply(const Win& win) const override {
+  std::string EncodeReply(const Acquired& acquired) const override {
     v3lockpb::LockResponse message;
-    backend().FillHeader(win.confirmed, *message.mutable_header());
-    message.set_key(win.joined.place.key);
+    context().FillHeader(acquired.confirmed, *message.mutable_header());
+    message.set_key(acquired.joined.place.key);
     return message.SerializeAsString();
   }
 
   absl::Status Expired() const override { return absl::UnknownError("mutex: session is expired"); }
 };
 
-void Unlock(Backend& backend, const Caller& caller, v3lockpb::UnlockRequest& request, Reply reply) {
-  const auto fill = [&backend](const DeleteResponse& deleted, auto& message) {
-    backend.FillHeader(deleted.revision, *message.mutable_header());
+void Unlock(ServerContext& context, const Caller& caller, v3lockpb::UnlockRequest& request,
+            Reply reply) {
+  const auto fill = [&context](const DeleteResponse& deleted, auto& message) {
+    context.FillHeader(deleted.revision, *message.mutable_header());
   };
-  backend.engine->keys().Delete(
+  context.engine->keys().Delete(
       caller, {.keys = std::move(*request.mutable_key())},
       ReplyWith<v3lockpb::UnlockResponse>(WithUnknownErrors(std::move(reply)), fill));
 }
@@ -41,7 +42,7 @@ void Unlock(Backend& backend, const Caller& caller, v3lockpb::UnlockRequest& req
 
 Methods LockService() {
   return {
-      Contending<LockHandler>("/v3lockpb.Lock/Lock"),
+      LockMethod<LockHandler>("/v3lockpb.Lock/Lock"),
       Unary("/v3lockpb.Lock/Unlock", Unlock),
   };
 }

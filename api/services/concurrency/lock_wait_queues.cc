@@ -11,25 +11,26 @@ namespace skiff {
 
 // The contenders for one name, and those of them who wait here. The tickets keep it alive, and all
 // its work is done on one executor.
-class WaitingRoom::Line : public std::enable_shared_from_this<Line> {
+class LockWaitQueues::WaitQueue : public std::enable_shared_from_this<WaitQueue> {
  public:
   struct Waiter {
-    lock_recipe::Place place;
-    Done<Nothing> done;
+    lock_recipe::WaiterKey place;
+    Done<Empty> done;
   };
 
-  Line(std::shared_ptr<WaitingRoom> room, std::string name, std::shared_ptr<Executor> executor)
-      : room_(std::move(room)), name_(std::move(name)), executor_(std::move(executor)) {}
-  Line(const Line&) = delete;
-  Line& operator=(const Line&) = delete;
-  ~Line() { room_->Forget(name_, this); }
+  WaitQueue(std::shared_ptr<LockWaitQueues> queues, std::string name,
+            std::shared_ptr<Executor> executor)
+      : queues_(std::move(queues)), name_(std::move(name)), executor_(std::move(executor)) {}
+  WaitQueue(const WaitQueue&) = delete;
+  WaitQueue& operator=(const WaitQueue&) = delete;
+  ~WaitQueue() { queues_->Forget(name_, this); }
 
   // Any thread may call.
   Ticket Admit(Engine& engine, const std::shared_ptr<Waiter>& waiter) {
     ResumeOn(executor_, weak_from_this(), [this, &engine, waiter] { Add(engine, waiter); })();
-    return {nullptr, [line = shared_from_this(), waiter](void*) {
-              ResumeOn(line->executor_, line, [line = line.get(), waiter] {
-                line->waiters_.erase({waiter->place.created, waiter});
+    return {nullptr, [queue = shared_from_this(), waiter](void*) {
+              ResumeOn(queue->executor_, queue, [queue = queue.get(), waiter] {
+                queue->waiters_.erase({waiter->place.created, waiter});
               })();
             }};
   }
@@ -40,14 +41,14 @@ class WaitingRoom::Line : public std::enable_shared_from_this<Line> {
   void Add(Engine& engine, const std::shared_ptr<Waiter>& waiter) {
     if (!error_.ok()) return waiter->done(error_);
     MaybeWake(waiters_.emplace(waiter->place.created, waiter).first);
-    if (follower_) return;
-    follower_.emplace(engine, TheNode(), executor_, weak_from_this(),
-                      RangeRequest{.keys = lock_recipe::Line(name_), .keys_only = true});
-    Follow(*follower_);
+    if (list_watch_) return;
+    list_watch_.emplace(engine, InternalCaller(), executor_, weak_from_this(),
+                        RangeRequest{.keys = lock_recipe::Waiters(name_), .keys_only = true});
+    Follow(*list_watch_);
   }
 
-  void Follow(Follower& follower) {
-    follower.Next([this, &follower](absl::StatusOr<Follower::Update> update) {
+  void Follow(ListWatch& follower) {
+    follower.Next([this, &follower](absl::StatusOr<ListWatch::Update> update) {
       if (!update.ok()) return Fail(update.status());
       revision_ = update->revision;
       update->kvs ? Replace(*update->kvs) : Apply(update->events);
@@ -83,7 +84,7 @@ class WaitingRoom::Line : public std::enable_shared_from_this<Line> {
     if (created_.emplace(kv.key, kv.create_revision).second) order_.insert(kv.create_revision);
   }
 
-  bool MustWait(const lock_recipe::Place& place) const {
+  bool MustWait(const lock_recipe::WaiterKey& place) const {
     if (place.created > revision_) return true;  // Our copy has yet to show it.
     const auto it = created_.find(place.key);
     return it != created_.end() && it->second == place.created && *order_.begin() < place.created;
@@ -91,20 +92,20 @@ class WaitingRoom::Line : public std::enable_shared_from_this<Line> {
 
   void MaybeWake(Waiters::iterator waiter) {
     if (MustWait(waiter->second->place)) return;
-    waiter->second->done(Nothing());
+    waiter->second->done(Empty());
     waiters_.erase(waiter);
   }
 
   void Fail(absl::Status error) {
-    room_->Forget(name_, this);
+    queues_->Forget(name_, this);
     error_ = std::move(error);
     for (const auto& [created, waiter] : std::exchange(waiters_, {})) waiter->done(error_);
   }
 
-  const std::shared_ptr<WaitingRoom> room_;
+  const std::shared_ptr<LockWaitQueues> queues_;
   const std::string name_;
   const std::shared_ptr<Executor> executor_;
-  std::optional<Follower> follower_;
+  std::optional<ListWatch> list_watch_;
   absl::Status error_;
   Waiters waiters_;
 
@@ -114,27 +115,27 @@ class WaitingRoom::Line : public std::enable_shared_from_this<Line> {
   std::multiset<Revision> order_;
 };
 
-WaitingRoom::Ticket WaitingRoom::Wait(Engine& engine, std::shared_ptr<Executor> executor,
-                                      const std::string& name, lock_recipe::Place place,
-                                      Done<Nothing> done) {
-  std::shared_ptr<Line> line;
+LockWaitQueues::Ticket LockWaitQueues::Wait(Engine& engine, std::shared_ptr<Executor> executor,
+                                            const std::string& name, lock_recipe::WaiterKey place,
+                                            Done<Empty> done) {
+  std::shared_ptr<WaitQueue> queue;
   {
     const MutexLock lock(mutex_);
-    Entry& entry = lines_[name];
-    line = entry.line.lock();
-    if (line == nullptr) {
-      line = std::make_shared<Line>(shared_from_this(), name, std::move(executor));
-      entry = {line.get(), line};
+    Entry& entry = queues_[name];
+    queue = entry.queue.lock();
+    if (queue == nullptr) {
+      queue = std::make_shared<WaitQueue>(shared_from_this(), name, std::move(executor));
+      entry = {queue.get(), queue};
     }
   }
-  return line->Admit(
-      engine, std::make_shared<Line::Waiter>(Line::Waiter{std::move(place), std::move(done)}));
+  return queue->Admit(engine, std::make_shared<WaitQueue::Waiter>(
+                                  WaitQueue::Waiter{std::move(place), std::move(done)}));
 }
 
-void WaitingRoom::Forget(const std::string& name, const Line* line) {
+void LockWaitQueues::Forget(const std::string& name, const WaitQueue* queue) {
   const MutexLock lock(mutex_);
-  const auto it = lines_.find(name);
-  if (it != lines_.end() && it->second.address == line) lines_.erase(it);
+  const auto it = queues_.find(name);
+  if (it != queues_.end() && it->second.address == queue) queues_.erase(it);
 }
 
 }  // namespace skiff

@@ -10,7 +10,7 @@
 namespace skiff {
 namespace {
 
-void Echo(Backend&, const Caller&, std::string_view request, Reply reply) {
+void Echo(ServerContext&, const Caller&, std::string_view request, Reply reply) {
   reply(std::string(request));
 }
 
@@ -28,7 +28,7 @@ class GrpcCallTest : public testing::Test {
   }
 
   TestBackend node_{{{.path = "/test/Echo", .unary = Echo}}};
-  const GrpcRouter router_{node_.backend, node_.methods};
+  const GrpcRouter router_{node_.context, node_.methods};
   TestLoop loop_;
   Http2Client client_{loop_, node_.memory(),
                       [this](Http2Stream& stream, const Http2Request& request) {

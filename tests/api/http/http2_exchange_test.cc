@@ -16,7 +16,7 @@ class Http2ExchangeTest : public testing::Test {
                              return nullptr;
                            },
                        .max_body_bytes = 10};
-  ByteBudget memory_{64 << 20};
+  MemoryBudget memory_{64 << 20};
   TestLoop loop_;
   Http2Client client_{loop_, memory_, [this](Http2Stream& stream, const Http2Request& request) {
                         return StartHttp2Exchange(echo_, stream, request, false, std::nullopt);

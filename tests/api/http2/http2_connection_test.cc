@@ -74,7 +74,7 @@ class Http2ConnectionTest : public testing::Test {
   }
 
   const EventLoop::Time::time_point start_ = EventLoop::Time::now();
-  ByteBudget memory_{64 << 20};
+  MemoryBudget memory_{64 << 20};
   std::vector<std::weak_ptr<Recorder>> recorders_;
   TestLoop loop_;
 };
@@ -245,7 +245,7 @@ TEST_F(Http2ConnectionTest, ASlowReaderIsShedOnlyWhileMemoryIsShort) {
   client.Settle();
   Tick(1s);
   Tick(1h);
-  const ByteBudget::Charge others = memory_.Add(memory_.limit_bytes());
+  const MemoryBudget::Charge others = memory_.Add(memory_.limit_bytes());
   Tick(1h + 1s);
   client.Settle();
   EXPECT_EQ(client[id].close_code, std::nullopt);

@@ -12,12 +12,12 @@ std::string Pop(SendQueue& queue, size_t size) {
 }
 
 TEST(SendQueueTest, GivesTheSameBytesToRoomsOfAnySize) {
-  ByteBudget memory(100);
+  MemoryBudget memory(100);
   for (size_t room = 1; room < 20; ++room) {
-    const auto lender = std::make_shared<std::string>("LOAN");
-    Outgoing message("own");
-    message.Borrow(*lender, lender);
-    message.Borrow(*lender, lender);
+    const auto owner = std::make_shared<std::string>("LOAN");
+    OutgoingMessage message("own");
+    message.Borrow(*owner, owner);
+    message.Borrow(*owner, owner);
     SendQueue queue;
     queue.Push("<", std::move(message), memory);
     queue.Push("", {}, memory);
@@ -27,12 +27,12 @@ TEST(SendQueueTest, GivesTheSameBytesToRoomsOfAnySize) {
     std::string all;
     while (!queue.empty()) all += Pop(queue, room);
     EXPECT_EQ(all, "<ownLOANLOAN>end");
-    EXPECT_EQ(lender.use_count(), 1);
+    EXPECT_EQ(owner.use_count(), 1);
   }
 }
 
 TEST(SendQueueTest, AMessageIsChargedUntilItsLastByteIsTaken) {
-  ByteBudget memory(100);
+  MemoryBudget memory(100);
   SendQueue queue;
   queue.Push("", std::string(10, 'a'), memory);
   queue.Push("", std::string(20, 'b'), memory);

@@ -48,7 +48,7 @@ SSL* NewAnonymousTls() {
 }
 
 TEST(ConnectionTest, InputThatTlsHoldsIsAllReadButOnlyOncePerTurn) {
-  std::pair<Socket, Socket> ends = SocketPair();
+  std::pair<UniqueFd, UniqueFd> ends = SocketPair();
   StreamSocket server(std::move(ends.first));
   server.StartTls(NewAnonymousTls());
   const std::unique_ptr<SSL, decltype(&SSL_free)> client(NewAnonymousTls(), SSL_free);

@@ -106,7 +106,7 @@ TEST_F(EventLoopTest, AStopDrainsAHandlerAndClosesItAtTheDeadline) {
 
     std::vector<std::string>& notes;
   };
-  const std::pair<Socket, Socket> ends = SocketPair();
+  const std::pair<UniqueFd, UniqueFd> ends = SocketPair();
   loop_.Run([&] { loop_->Add(std::make_shared<Stubborn>(*loop_, ends.first.fd(), notes_)); });
   loop_.Stop(Time::now());
   loop_.Join();

@@ -86,7 +86,7 @@ TEST_F(SnowflakeTest, ItStopsAtItsReservationInAnOutageAndThenGoesOn) {
   EXPECT_THAT(WhyItWaits(*ids), HasSubstr("reservation has run out"));
   kv_->outage = TappedKv::Outage::kNone;
   own_.Advance(1s);
-  EXPECT_OK(ids->Next(kPatience));
+  EXPECT_OK(ids->Next(kTimeout));
 }
 
 TEST_F(SnowflakeTest, ARenewalWhoseReplyWasLostIsNeitherTrustedNorFatal) {
@@ -94,11 +94,11 @@ TEST_F(SnowflakeTest, ARenewalWhoseReplyWasLostIsNeitherTrustedNorFatal) {
   const auto renewals = Must(node_->Watch({.keys = KeyRange::All()}));
   kv_->outage = TappedKv::Outage::kRepliesLost;
   own_.Advance(10s);
-  ASSERT_OK(renewals->Next(kPatience));
+  ASSERT_OK(renewals->Next(kTimeout));
   EXPECT_THAT(WhyItWaits(*ids), HasSubstr("reservation has run out"));
   kv_->outage = TappedKv::Outage::kNone;
   own_.Advance(1s);
-  EXPECT_OK(ids->Next(kPatience));
+  EXPECT_OK(ids->Next(kTimeout));
 }
 
 TEST_F(SnowflakeTest, ASecondHolderOfOneNameFencesTheFirstAndWaitsOutItsReservation) {
@@ -107,8 +107,8 @@ TEST_F(SnowflakeTest, ASecondHolderOfOneNameFencesTheFirstAndWaitsOutItsReservat
   EXPECT_EQ(second->machine_id(), first->machine_id());
   EXPECT_THAT(WhyItWaits(*second), HasSubstr("9000 ms behind the id's watermark"));
   own_.Advance(9001ms);
-  EXPECT_ERROR(first->Next(kPatience), kMachineIdLost);
-  EXPECT_OK(second->Next(kPatience));
+  EXPECT_ERROR(first->Next(kTimeout), kMachineIdLost);
+  EXPECT_OK(second->Next(kTimeout));
 }
 
 TEST_F(SnowflakeTest, AHolderThatExpiredLeavesItsSuccessorAlone) {

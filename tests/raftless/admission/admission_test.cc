@@ -15,18 +15,20 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class MeterTest : public NodeFixture {
+class AdmissionTest : public NodeFixture {
  protected:
-  MeterTest() {
+  AdmissionTest() {
     constexpr Budget kTiny{.capacity = 1, .max_queued = 0};
     options_.admission = {.reads = kTiny, .scans = kTiny, .writes = kTiny, .liveness = kTiny};
   }
 
   // Takes the lane's only permit, as a long request would.
-  Meter::Permit Occupy(Lane lane) { return engine().meter().TryAdmit(lane).value(); }
+  Admission::Permit Occupy(RequestClass request_class) {
+    return engine().admission().TryAdmit(request_class).value();
+  }
 };
 
-TEST_F(MeterTest, ExcessWritesAreRefusedAndChangeNothingWhileKeepAlivesGoOn) {
+TEST_F(AdmissionTest, ExcessWritesAreRefusedAndChangeNothingWhileKeepAlivesGoOn) {
   options_.admission.writes.max_queued = 1;
   Start();
   const LeaseId lease = Must(node_->Grant(2s)).id;
@@ -57,18 +59,18 @@ TEST_F(MeterTest, ExcessWritesAreRefusedAndChangeNothingWhileKeepAlivesGoOn) {
   EXPECT_THAT(Must(node_->Leases()), ElementsAre(lease));
 }
 
-TEST_F(MeterTest, WritesWithLargeRepliesStopWhenTheRepliesFillTheMemory) {
+TEST_F(AdmissionTest, WritesWithLargeRepliesStopWhenTheRepliesFillTheMemory) {
   options_.admission = {.memory_bytes = 8 << 20};
   Start();
   ASSERT_OK(node_->Put("large", std::string(1 << 20, 'v')));
   const auto running = StartHeldPut("running");
   constexpr int64_t kReplyBytes = (1 << 20) + 50;
-  std::vector<ByteBudget::Charge> unsent;
+  std::vector<MemoryBudget::Charge> unsent;
   for (int i = 0; i < 100; ++i) {
     engine().keys().Txn({}, {.then = {PutRequest{"other"}, RangeRequest{"large"}}},
                         [&](const absl::StatusOr<TxnResponse>& reply) {
                           if (reply.ok())
-                            unsent.push_back(engine().meter().memory().Add(kReplyBytes));
+                            unsent.push_back(engine().admission().memory().Add(kReplyBytes));
                         });
   }
   const auto last = StartPut("last");
@@ -77,7 +79,7 @@ TEST_F(MeterTest, WritesWithLargeRepliesStopWhenTheRepliesFillTheMemory) {
   EXPECT_EQ(unsent.size(), 8);
 }
 
-TEST_F(MeterTest, AWriteThatWaitsTooLongIsRefusedAndNotApplied) {
+TEST_F(AdmissionTest, AWriteThatWaitsTooLongIsRefusedAndNotApplied) {
   options_.admission.writes.max_queued = 1;
   Start();
   const auto running = StartHeldPut("running");
@@ -90,20 +92,20 @@ TEST_F(MeterTest, AWriteThatWaitsTooLongIsRefusedAndNotApplied) {
   EXPECT_THAT(AllKeys(), ElementsAre("later", "running"));
 }
 
-TEST_F(MeterTest, AHigherPriorityGoesFirst) {
+TEST_F(AdmissionTest, AHigherPriorityGoesFirst) {
   options_.admission.writes.max_queued = 2;
   Start();
-  Meter::Permit busy = Occupy(Lane::kWrites);
+  Admission::Permit busy = Occupy(RequestClass::kWrites);
   const auto low = StartPut("low");
   const auto high = StartPut("high", {.priority = 1 << 30});
   busy.Release();
   EXPECT_LT(Must(high.Wait()).revision, Must(low.Wait()).revision);
 }
 
-TEST_F(MeterTest, EveryReadTakesAPermit) {
+TEST_F(AdmissionTest, EveryReadTakesAPermit) {
   Start();
   const LeaseId lease = Must(node_->Grant(10s)).id;
-  const Meter::Permit reading = Occupy(Lane::kReads);
+  const Admission::Permit reading = Occupy(RequestClass::kReads);
   EXPECT_ERROR(node_->Get("a"), kTooManyRequests);
   EXPECT_ERROR(node_->Txn({}), kTooManyRequests);
   EXPECT_ERROR(node_->Watch({.keys = "a"}), kTooManyRequests);
@@ -111,56 +113,57 @@ TEST_F(MeterTest, EveryReadTakesAPermit) {
   EXPECT_ERROR(node_->Leases(), kTooManyRequests);
   EXPECT_OK(node_->KeepAlive(lease));
 
-  const Meter::Permit renewing = Occupy(Lane::kLiveness);
+  const Admission::Permit renewing = Occupy(RequestClass::kLiveness);
   EXPECT_ERROR(node_->KeepAlive(lease), kTooManyRequests);
   EXPECT_ERROR(node_->Time(), kTooManyRequests);
 }
 
-TEST_F(MeterTest, ALargeRangeMovesToTheBudgetForScans) {
+TEST_F(AdmissionTest, ALargeRangeMovesToTheBudgetForScans) {
   Start();
   for (const std::string prefix : {"a", "b"}) {
     TxnRequest fill;
     for (int i = 0; i < 100; ++i) fill.then.emplace_back(PutRequest{prefix + std::to_string(i)});
     ASSERT_OK(node_->Txn(fill));
   }
-  Meter::Permit scanning = Occupy(Lane::kScans);
+  Admission::Permit scanning = Occupy(RequestClass::kScans);
   EXPECT_ERROR(node_->List(""), kTooManyRequests);
   EXPECT_EQ(Must(node_->List("a")).size(), 100);
   scanning.Release();
   EXPECT_EQ(AllKeys().size(), 200);
 }
 
-TEST_F(MeterTest, MachineIdsAndExpiryDoNotQueueBehindData) {
+TEST_F(AdmissionTest, MachineIdsAndExpiryDoNotQueueBehindData) {
   Start();
   ASSERT_OK(node_->Put("leased", "v", Must(node_->Grant(2s)).id));
   const auto watcher = Must(node_->Watch({.keys = "leased"}));
-  const Meter::Permit busy[] = {Occupy(Lane::kReads), Occupy(Lane::kScans), Occupy(Lane::kWrites)};
+  const Admission::Permit busy[] = {Occupy(RequestClass::kReads), Occupy(RequestClass::kScans),
+                                    Occupy(RequestClass::kWrites)};
   EXPECT_OK(node_->Put("/skiff/machine-id/a", "v"));
   EXPECT_OK(node_->Get("/skiff/machine-id/a"));
   EXPECT_ERROR(node_->Txn({.then = {PutRequest{"/skiff/machine-id/a"}, PutRequest{"data"}}}),
                kTooManyRequests);
   clock_.Advance(3s);
-  EXPECT_EQ(Must(watcher->Next(kPatience)).events.at(0).type, Event::Type::kDelete);
+  EXPECT_EQ(Must(watcher->Next(kTimeout)).events.at(0).type, Event::Type::kDelete);
 }
 
-TEST_F(MeterTest, ExpiryAndOpenWatchesPauseRatherThanFail) {
+TEST_F(AdmissionTest, ExpiryAndOpenWatchesPauseRatherThanFail) {
   Start();
   ASSERT_OK(node_->Put("leased", "v", Must(node_->Grant(2s)).id));
-  Meter::Permit scanning = Occupy(Lane::kScans);
-  Meter::Permit renewing = Occupy(Lane::kLiveness);
+  Admission::Permit scanning = Occupy(RequestClass::kScans);
+  Admission::Permit renewing = Occupy(RequestClass::kLiveness);
   const auto watcher = Must(node_->Watch({.keys = "leased", .start_revision = Revision(1)}));
   clock_.Advance(3s);
   EXPECT_CODE(watcher->Next(0s), kDeadlineExceeded);
-  ASSERT_TRUE(
-      Eventually([&] { return engine().meter().stats(Lane::kLiveness).rejected_overloaded > 0; }));
+  ASSERT_TRUE(Eventually(
+      [&] { return engine().admission().stats(RequestClass::kLiveness).rejected_overloaded > 0; }));
 
   scanning.Release();
-  EXPECT_EQ(Must(watcher->Next(kPatience)).events.at(0).type, Event::Type::kPut);
+  EXPECT_EQ(Must(watcher->Next(kTimeout)).events.at(0).type, Event::Type::kPut);
   renewing.Release();
-  EXPECT_EQ(Must(watcher->Next(kPatience)).events.at(0).type, Event::Type::kDelete);
+  EXPECT_EQ(Must(watcher->Next(kTimeout)).events.at(0).type, Event::Type::kDelete);
 }
 
-TEST_F(MeterTest, RequestsUnderWayAreChargedToTheMemoryBudget) {
+TEST_F(AdmissionTest, RequestsUnderWayAreChargedToTheMemoryBudget) {
   options_.admission = {.memory_bytes = 10'000};
   Start();
   const LeaseId lease = Must(node_->Grant(10s)).id;
@@ -171,26 +174,26 @@ TEST_F(MeterTest, RequestsUnderWayAreChargedToTheMemoryBudget) {
   ASSERT_OK(large.Wait());
   // A caller who has heard back must not be refused on account of its own request.
   for (int i = 0; i < 20; ++i) ASSERT_OK(node_->Put("large", std::string(20'000, 'v')));
-  EXPECT_EQ(engine().meter().memory().used_bytes(), 0);
+  EXPECT_EQ(engine().admission().memory().used_bytes(), 0);
 }
 
-TEST_F(MeterTest, TheDefaultsLetAThousandClientsThrough) {
+TEST_F(AdmissionTest, TheDefaultsLetAThousandClientsThrough) {
   options_.admission = {};
   Start();
   std::vector<Pending<PutResponse>> puts;
   puts.push_back(StartHeldPut("k"));
   for (int i = 0; i < 1000; ++i) puts.push_back(StartPut("k"));
-  EXPECT_EQ(engine().meter().stats(Lane::kWrites).active, 1001);
+  EXPECT_EQ(engine().admission().stats(RequestClass::kWrites).active, 1001);
   disk_.Release();
   for (const auto& put : puts) ASSERT_OK(put.Wait());
 }
 
-TEST_F(MeterTest, StoppingRefusesWhatIsQueued) {
+TEST_F(AdmissionTest, StoppingRefusesWhatIsQueued) {
   options_.admission.writes.max_queued = 1;
   Start();
-  const Meter::Permit busy = Occupy(Lane::kWrites);
+  const Admission::Permit busy = Occupy(RequestClass::kWrites);
   const auto queued = StartPut("queued");
-  const auto paused = StartPut("paused", Patient({}));
+  const auto paused = StartPut("paused", WithRetryOnOverload({}));
   Start();
   EXPECT_ERROR(queued.Wait(), kStopped);
   EXPECT_ERROR(paused.Wait(), kStopped);

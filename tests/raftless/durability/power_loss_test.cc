@@ -101,7 +101,7 @@ class History {
     const auto drain = [&] {
       const Revision newest = Must(node.Range({.keys = "any"})).revision;
       while ((events_.empty() ? Revision(1) : events_.back().kv.mod_revision) < newest) {
-        const WatchResponse response = Must(watcher->Next(kPatience));
+        const WatchResponse response = Must(watcher->Next(kTimeout));
         events_.insert(events_.end(), response.events.begin(), response.events.end());
         Promise(response.revision);
       }

@@ -94,7 +94,7 @@ TEST_F(CommitterTest, NothingShowsAWriteBeforeItsSync) {
   EXPECT_ERROR(node_->Range({.keys = "a", .revision = Revision(2)}), kFutureRevision);
   EXPECT_TRUE(Must(node_->Txn({.when = {Compare::Absent("a")}})).succeeded);
   watcher->RequestProgress();
-  EXPECT_EQ(Must(watcher->Next(kPatience)).revision, Revision(1));
+  EXPECT_EQ(Must(watcher->Next(kTimeout)).revision, Revision(1));
   const auto replayer = Must(node_->Watch({.keys = "a", .start_revision = Revision(1)}));
   EXPECT_CODE(replayer->Next(20ms), kDeadlineExceeded);
   EXPECT_CODE(watcher->Next(0s), kDeadlineExceeded);
@@ -103,8 +103,8 @@ TEST_F(CommitterTest, NothingShowsAWriteBeforeItsSync) {
   disk_.Release();
   ASSERT_OK(put.Wait());
   EXPECT_TRUE(Must(node_->Get("a")));
-  EXPECT_EQ(Must(watcher->Next(kPatience)).events.size(), 1);
-  EXPECT_EQ(Must(replayer->Next(kPatience)).events.size(), 1);
+  EXPECT_EQ(Must(watcher->Next(kTimeout)).events.size(), 1);
+  EXPECT_EQ(Must(replayer->Next(kTimeout)).events.size(), 1);
 }
 
 TEST_F(CommitterTest, AFailedCompareWaitsForTheWriteThatItSaw) {

@@ -24,7 +24,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kSteps = 1500;
-constexpr auto kPatience = 30s;
+constexpr auto kTimeout = 30s;
 
 template <typename T>
 bool Agree(const absl::StatusOr<T>& a, const absl::StatusOr<T>& b) {
@@ -132,7 +132,7 @@ class ModelTest : public testing::TestWithParam<uint64_t> {
     const Revision first =
         request.start_revision.value == 0 ? model_.revision() + 1 : request.start_revision;
     if (first < model_.floor()) {
-      EXPECT_ERROR((*watcher)->Next(kPatience), kCompacted);
+      EXPECT_ERROR((*watcher)->Next(kTimeout), kCompacted);
       return;
     }
     watches_.push_back({request, *std::move(watcher), first, model_.floor()});
@@ -149,7 +149,7 @@ class ModelTest : public testing::TestWithParam<uint64_t> {
   // Reads until the watch has vouched for the newest revision, or has fairly lost to a compaction.
   void CatchUp(OpenWatch& watch) {
     SCOPED_TRACE(Describe(watch.request));
-    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    const auto deadline = std::chrono::steady_clock::now() + kTimeout;
     while (watch.next <= model_.revision() && !HasFailure()) {
       ASSERT_LT(std::chrono::steady_clock::now(), deadline) << "stuck before " << watch.next;
       // Events must come unasked. That there are no more, only a report of progress can show.

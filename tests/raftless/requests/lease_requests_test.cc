@@ -41,7 +41,7 @@ class LeasesTest : public NodeFixture {
     const auto ticks = Must(node_->Watch({.keys = "no such key", .progress_notify = true}));
     for (const auto step : {duration - 100ms, 100ms}) {
       clock_.Advance(step);
-      Must(ticks->Next(kPatience));
+      Must(ticks->Next(kTimeout));
     }
     Must(node_->Delete("no such key"));  // Queues behind what the timer wrote.
   }
@@ -61,7 +61,7 @@ TEST_F(LeasesTest, ExpiryTakesEveryKeyInOneRevisionAndAWatcherSeesIt) {
   clock_.Advance(10s + 1ns);
 
   std::vector<std::string> deleted;
-  for (const Event& event : Must(watcher->Next(kPatience)).events) {
+  for (const Event& event : Must(watcher->Next(kTimeout)).events) {
     EXPECT_EQ(event.type, Event::Type::kDelete);
     EXPECT_EQ(event.kv.mod_revision, before + 1);
     EXPECT_EQ(event.prev_kv.value().lease, id);
@@ -275,7 +275,7 @@ TEST(RunningClockTest, StopsWhileSomethingExpectedIsLate) {
   ManualClock machine;
   RunningClock clock(machine);
   const Clock::Instant start = clock.Now();
-  RunningClock::Expectation expected = clock.Expect();
+  RunningClock::StallGuard expected = clock.WatchForStall();
   for (int beat = 0; beat < 50; ++beat) {
     machine.Advance(RunningClock::kHeartbeat);
     clock.Now();

@@ -1,4 +1,4 @@
-// KeySet and RangeIndex, each against a plain list of ranges.
+// KeySet and IntervalIndex, each against a plain list of ranges.
 
 #include "store/base/key_set.h"
 
@@ -78,7 +78,7 @@ TEST(RangeIndexTest, AgreesWithAListOfRanges) {
   const std::vector<std::string> keys = AllKeys();
   std::mt19937 random(1);
   std::list<KeyRange> ranges;
-  RangeIndex<KeyRange> index;
+  IntervalIndex<KeyRange> index;
   for (int step = 0; step < 2000 || !ranges.empty(); ++step) {
     if (step < 2000 && (ranges.empty() || random() % 100 < 53)) {
       KeyRange& range = ranges.emplace_back(AnyRange(random));

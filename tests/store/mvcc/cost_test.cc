@@ -53,7 +53,7 @@ TEST_F(CostTest, ListingSkipsWhatWasDeletedAndCompacted) {
   Fill("k", 2000);
   Delete(prefix_);
   Compact(Put("kept"));
-  Sweep();
+  CompactPhysically();
   EXPECT_LT(BytesRead({.keys = prefix_}), 20);
   ASSERT_OK(store_->database()->Rewrite());
   EXPECT_EQ(Measure([&] { Must(Range({.keys = prefix_})); }).deletions, 0);
@@ -80,13 +80,13 @@ TEST_F(CostTest, APageWithoutACountVisitsOneKeyBeyondIt) {
 
 TEST_F(CostTest, PagingCountsTheRangeOnce) {
   RangeRequest page{.keys = prefix_, .limit = 10, .revision = Fill("k", 1000), .count = true};
-  Allowance allowance{.keys = 1000};
+  ReadLimit limit{.keys = 1000};
   for (int remaining = 1000; remaining > 0; remaining -= 10) {
-    const RangeResponse response = Must(Range(page, allowance));
+    const RangeResponse response = Must(Range(page, limit));
     ASSERT_EQ(response.count, remaining);
     ASSERT_EQ(response.more, remaining > 10);
     page.keys.key = response.kvs.back().key + '\0';
-    allowance.keys = 11;
+    limit.keys = 11;
     Delete(Key("k", remaining - 1));
   }
 }
@@ -109,8 +109,8 @@ TEST_F(CostTest, TheCountCacheForgetsItsOldestEntries) {
 
 TEST_F(CostTest, AReadStopsAtItsAllowance) {
   Fill("k", 1000, std::string(100, 'v'));
-  for (const Allowance allowance : {Allowance{.keys = 10}, Allowance{.bytes = 1000}}) {
-    const auto read = [&] { EXPECT_TRUE(Outgrew(Range({.keys = prefix_}, allowance).status())); };
+  for (const ReadLimit limit : {ReadLimit{.keys = 10}, ReadLimit{.bytes = 1000}}) {
+    const auto read = [&] { EXPECT_TRUE(ExceededLimit(Range({.keys = prefix_}, limit).status())); };
     EXPECT_LT(Measure(read).bytes, 2000);
   }
 }
@@ -118,7 +118,7 @@ TEST_F(CostTest, AReadStopsAtItsAllowance) {
 TEST_F(CostTest, ReplayReadsOnlyTheRevisionsAskedFor) {
   Fill("k", 2000);
   const Revision from = Put("k");
-  const std::shared_ptr<const View> view = store_->view();
+  const std::shared_ptr<const ReadView> view = store_->view();
   Reader reader = view->reader();
   const auto replay = [&] {
     EXPECT_EQ(Must(ReplayHistory(reader, {.keys = prefix_}, from, 1 << 20)).events.size(), 1);
@@ -129,9 +129,9 @@ TEST_F(CostTest, ReplayReadsOnlyTheRevisionsAskedFor) {
 TEST_F(CostTest, ASweepDoesNotRevisitWhatEarlierOnesKept) {
   Fill("k", 2000);
   Compact(Put("hot"));
-  Sweep();
+  CompactPhysically();
   Compact(Put("hot"));
-  EXPECT_LT(Measure([&] { Sweep(); }).bytes, 200);
+  EXPECT_LT(Measure([&] { CompactPhysically(); }).bytes, 200);
 }
 
 }  // namespace

@@ -16,20 +16,20 @@ Entries Scan(const Tables& tables, const std::string& from, const std::string& t
   EXPECT_OK(tables.Scan(Table::kKeys, from, to, [&](std::string_view key, std::string_view value) {
     EXPECT_TRUE(found.empty() || found.rbegin()->first < key);
     found.emplace(key, value);
-    return found.size() < most ? Then::kContinue : Then::kStop;
+    return found.size() < most ? ScanControl::kContinue : ScanControl::kStop;
   }));
   return found;
 }
 
-using WriteBufferTest = StoreFixture;
+using IndexedBatchTest = StoreFixture;
 
-TEST_F(WriteBufferTest, ReadsAsAMapDoesThroughRollbacksAndCommits) {
+TEST_F(IndexedBatchTest, ReadsAsAMapDoesThroughRollbacksAndCommits) {
   std::mt19937 random(1);
   const auto any_key = [&] { return std::string(1, static_cast<char>('a' + random() % 12)); };
   Database& database = *store_->database();
   Entries model;
   for (int batch = 0; batch < 50; ++batch) {
-    WriteBuffer buffer(database.Snapshot());
+    IndexedBatch buffer(database.Snapshot());
     Entries marked = model;
     for (int step = 0; step < 30; ++step) {
       const std::string key = any_key();

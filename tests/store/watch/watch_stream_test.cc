@@ -10,19 +10,19 @@
 namespace skiff {
 namespace {
 
-using Kind = Notice::Kind;
+using Kind = WatchMessage::Kind;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
 constexpr int64_t kOutboxBytes = 4 << 20;
 
 // Such as "0: events 2 3" or "-1: progress 3".
-std::string Describe(const Notice& notice) {
+std::string Describe(const WatchMessage& message) {
   constexpr const char* kNames[] = {"created",  "refused",  "events",
                                     "progress", "canceled", "compacted"};
-  std::string text = std::to_string(notice.watch) + ": " + kNames[static_cast<int>(notice.kind)];
-  if (notice.events.empty()) return text + " " + std::to_string(notice.revision.value);
-  for (const SharedEvent& event : notice.events) {
+  std::string text = std::to_string(message.watch) + ": " + kNames[static_cast<int>(message.kind)];
+  if (message.events.empty()) return text + " " + std::to_string(message.revision.value);
+  for (const SharedEvent& event : message.events) {
     text += " " + std::to_string(event->kv.mod_revision.value);
   }
   return text;
@@ -36,29 +36,30 @@ class WatchStreamTest : public StoreFixture {
   }
 
   // The consumer's loop, for one notice.
-  std::optional<Notice> Next() {
+  std::optional<WatchMessage> Next() {
     for (;; stream_.CatchUp()) {
-      std::optional<Notice> notice = Must(stream_.Take());
-      if (notice || !stream_.is_behind()) return notice;
+      std::optional<WatchMessage> message = Must(stream_.Take());
+      if (message || !stream_.has_unsynced()) return message;
     }
   }
 
   std::vector<std::string> Drain() {
     std::vector<std::string> notices;
-    while (const std::optional<Notice> notice = Next()) notices.push_back(Describe(*notice));
+    while (const std::optional<WatchMessage> message = Next())
+      notices.push_back(Describe(*message));
     return notices;
   }
 
   // Expects a notice with whole revisions of `width` events each, from `next` on, and advances it.
-  static void ExpectWhole(const Notice& notice, Revision& next, int width) {
-    ASSERT_EQ(notice.kind, Kind::kEvents);
-    ASSERT_EQ(notice.events.size() % width, 0);
-    for (int i = 0; i < std::ssize(notice.events); ++i) {
-      ASSERT_EQ(notice.events[i]->kv.mod_revision, next + i / width);
-      ASSERT_EQ(notice.events[i]->kv.key, Key("k", i % width));
+  static void ExpectWhole(const WatchMessage& message, Revision& next, int width) {
+    ASSERT_EQ(message.kind, Kind::kEvents);
+    ASSERT_EQ(message.events.size() % width, 0);
+    for (int i = 0; i < std::ssize(message.events); ++i) {
+      ASSERT_EQ(message.events[i]->kv.mod_revision, next + i / width);
+      ASSERT_EQ(message.events[i]->kv.key, Key("k", i % width));
     }
-    next = next + std::ssize(notice.events) / width;
-    ASSERT_EQ(notice.revision, next - 1);
+    next = next + std::ssize(message.events) / width;
+    ASSERT_EQ(message.revision, next - 1);
   }
 
   // Twice what an outbox holds, in revisions of three events.
@@ -87,7 +88,7 @@ TEST_F(WatchStreamTest, AnEventCountsOnceHoweverManyWatchersHoldIt) {
   std::list<WatchStream> slow;
   for (int i = 0; i < 200; ++i) slow.emplace_back(store_->feed(), [] {}).Create({.keys = all_}, 0);
   Put("k", std::string(1 << 20, 'v'));
-  EXPECT_EQ(stats().behind, 0);
+  EXPECT_EQ(stats().unsynced, 0);
   EXPECT_EQ(stats().queued_bytes >> 20, 1);
 }
 
@@ -95,30 +96,30 @@ TEST_F(WatchStreamTest, AVeryLargeRevisionComesWholeFromHistory) {
   Fill("k", 3000);
   Watch({.keys = all_, .prev_kv = true});
   Delete(all_);
-  EXPECT_TRUE(stream_.is_behind());
-  const Notice notice = Next().value();
-  ASSERT_EQ(notice.events.size(), 3000);
-  EXPECT_EQ(notice.events.back()->prev_kv.value().value, "v");
-  EXPECT_FALSE(stream_.is_behind());
+  EXPECT_TRUE(stream_.has_unsynced());
+  const WatchMessage message = Next().value();
+  ASSERT_EQ(message.events.size(), 3000);
+  EXPECT_EQ(message.events.back()->prev_kv.value().value, "v");
+  EXPECT_FALSE(stream_.has_unsynced());
 }
 
 TEST_F(WatchStreamTest, ASlowWatcherHoldsLittleAndMissesNothing) {
   Watch({.keys = all_});
   Flood();
   EXPECT_TRUE(stream_.is_full());
-  EXPECT_TRUE(stream_.is_behind());
+  EXPECT_TRUE(stream_.has_unsynced());
 
   Revision next(2);
-  while (const std::optional<Notice> notice = Next()) {
-    ASSERT_LT(stats().queued_bytes - notice->size_bytes, kOutboxBytes);
-    ASSERT_LE(notice->size_bytes, Outbox::kMaxMergedBytes);
-    ASSERT_NO_FATAL_FAILURE(ExpectWhole(*notice, next, 3));
+  while (const std::optional<WatchMessage> message = Next()) {
+    ASSERT_LT(stats().queued_bytes - message->size_bytes, kOutboxBytes);
+    ASSERT_LE(message->size_bytes, Outbox::kMaxMergedBytes);
+    ASSERT_NO_FATAL_FAILURE(ExpectWhole(*message, next, 3));
   }
   EXPECT_EQ(next, state().revision + 1);
   EXPECT_EQ(stats().queued_bytes, 0);
 
   Put("live");
-  EXPECT_FALSE(stream_.is_behind());
+  EXPECT_FALSE(stream_.has_unsynced());
   EXPECT_THAT(Drain(), ElementsAre("0: events 30"));
 }
 
@@ -132,7 +133,7 @@ TEST_F(WatchStreamTest, ManySlowWatchersShareABoundAndDoNotSlowAQuickOne) {
     Put(Key("k", i % 40), std::string(100'000, 'v'));
     ASSERT_TRUE(Must(stream_.Take()));
   }
-  EXPECT_EQ(stats().behind, 40);
+  EXPECT_EQ(stats().unsynced, 40);
   EXPECT_LT(stats().queued_bytes, 65 << 20);
   slow.clear();
   EXPECT_EQ(stats().queued_bytes, 0);
@@ -157,10 +158,10 @@ TEST_F(WatchStreamTest, ASlowWatcherIsToldWhenItsHistoryIsCompacted) {
   Compact(state().revision);
 
   Revision next(2);
-  Notice notice;
-  while ((notice = Next().value()).kind == Kind::kEvents) ExpectWhole(notice, next, 3);
+  WatchMessage message;
+  while ((message = Next().value()).kind == Kind::kEvents) ExpectWhole(message, next, 3);
   EXPECT_GT(next, Revision(2));
-  EXPECT_EQ(Describe(notice), "0: compacted 29");
+  EXPECT_EQ(Describe(message), "0: compacted 29");
   Put("later");
   EXPECT_THAT(Drain(), IsEmpty());
 }
@@ -168,7 +169,7 @@ TEST_F(WatchStreamTest, ASlowWatcherIsToldWhenItsHistoryIsCompacted) {
 TEST_F(WatchStreamTest, AWatchMayStartAtTheFloorButNotBelow) {
   Put("a");
   Compact(Put("a"));
-  Sweep();
+  CompactPhysically();
   Watch({.keys = "a", .start_revision = Revision(2)});
   Watch({.keys = "a", .start_revision = Revision(3)});
   EXPECT_THAT(Drain(), ElementsAre("0: compacted 3", "1: events 3"));
@@ -243,10 +244,10 @@ TEST_F(WatchStreamTest, CatchingUpBesideAWriterLeavesNoGapOrRepeat) {
   for (Revision next(2); next <= Revision(kRevisions + 1);) {
     stream_.Create({.keys = all_, .start_revision = next}, 7);
     for (int notices = 0; notices < 3 && next <= Revision(kRevisions + 1);) {
-      const std::optional<Notice> notice = Next();
-      if (!notice) std::this_thread::yield();
-      if (!notice || notice->kind != Kind::kEvents) continue;
-      ASSERT_NO_FATAL_FAILURE(ExpectWhole(*notice, next, 2));
+      const std::optional<WatchMessage> message = Next();
+      if (!message) std::this_thread::yield();
+      if (!message || message->kind != Kind::kEvents) continue;
+      ASSERT_NO_FATAL_FAILURE(ExpectWhole(*message, next, 2));
       ++notices;
     }
     stream_.Cancel(7);
