@@ -53,6 +53,7 @@ skiff_library(skiff_server
   net/tls_files.cc
   rpc/call.cc
   rpc/call_metadata.cc
+  rpc/kv_serializer.cc
   rpc/method.cc
   rpc/method_metrics.cc
   rpc/server_context.cc
@@ -67,7 +68,6 @@ skiff_library(skiff_server
   services/concurrency/lock_wait_queues.cc
   services/health_service.cc
   services/kv_conversion.cc
-  services/kv_serializer.cc
   services/kv_service.cc
   services/lease_service.cc
   services/machine_id_service.cc

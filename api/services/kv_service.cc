@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/rpc/kv_serializer.h"
 #include "api/rpc/server_context.h"
 #include "api/services/kv_conversion.h"
-#include "api/services/kv_serializer.h"
 #include "api/services/services.h"
 #include "store/base/validate.h"
 

@@ -4,9 +4,9 @@
 #include <deque>
 #include <utility>
 
+#include "api/rpc/kv_serializer.h"
 #include "api/rpc/server_context.h"
 #include "api/services/kv_conversion.h"
-#include "api/services/kv_serializer.h"
 #include "api/services/services.h"
 #include "api/wire/errors.h"
 #include "skiff/proto/watch.pb.h"

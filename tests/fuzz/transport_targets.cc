@@ -13,8 +13,8 @@
 #include "store/base/check.h"
 #include "store/base/status_macros.h"
 #include "support/grpc_messages.h"
-#include "support/test_backend.h"
 #include "support/test_loop.h"
+#include "support/test_server_context.h"
 #include "targets.h"
 
 namespace skiff::fuzz {

@@ -5,7 +5,7 @@
 #include "../http2_client.h"
 #include "api/grpc/grpc_router.h"
 #include "support/grpc_messages.h"
-#include "support/test_backend.h"
+#include "support/test_server_context.h"
 
 namespace skiff {
 namespace {

@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "api/services/services.h"
-#include "support/test_backend.h"
 #include "support/test_loop.h"
+#include "support/test_server_context.h"
 
 namespace skiff {
 namespace {

@@ -1,4 +1,4 @@
-#include "api/services/kv_serializer.h"
+#include "api/rpc/kv_serializer.h"
 
 #include "skiff/proto/kv.pb.h"
 #include "skiff/proto/watch.pb.h"
