@@ -15,7 +15,7 @@ namespace {
 
 using Mode = Database::Mode;
 
-// A byte that is put may lie at once in the write-ahead log, in `log` and in `keys`.
+// A byte that is put may be on disk three times: in the WAL, in `log` and in `keys`.
 constexpr int kCopies = 3;
 
 bool IsWritable(const Database& database) {
@@ -56,7 +56,7 @@ absl::Status Store::OpenDatabase() {
     SKIFF_ASSIGN(database_, Database::Open(directory_->database_path(), options_, mode));
     return absl::OkStatus();
   };
-  // Once formatted, a missing database is a loss to report, not a reason to start afresh.
+  // In a formatted directory, a missing database is data loss, so it is not created again.
   if (!directory_->formatted()) {
     SKIFF_TRY(open(Mode::kCreate));
     return directory_->MarkFormatted();
@@ -70,21 +70,21 @@ absl::Status Store::OpenDatabase() {
 Batch Store::NewBatch() const { return {database_->Snapshot(), view()->state}; }
 
 absl::Status Store::Commit(Batch batch) {
-  if (batch.buffer_->empty()) return absl::OkStatus();
+  if (batch.writes_->empty()) return absl::OkStatus();
   if (!IsWritable(*database_)) return failure().ok() ? MakeError(Error::kNoSpace) : failure();
   if (!batch.changes_.empty()) batch.SaveState();
   const auto start = std::chrono::steady_clock::now();
-  const absl::Status status = database_->Write(*batch.buffer_);
+  const absl::Status status = database_->Write(*batch.writes_);
   syncs_.Add(std::chrono::steady_clock::now() - start);
   if (!status.ok()) return CannotWrite(status);
-  space_->Spend(kCopies * batch.buffer_->size_bytes());
+  space_->Spend(kCopies * batch.writes_->size_bytes());
 
   const int64_t deletes = std::ranges::count_if(batch.changes_, [](const Change& change) {
     return change.event.type == Event::Type::kDelete;
   });
   deletes_.Add(deletes);
   puts_.Add(std::ssize(batch.changes_) - deletes);
-  written_bytes_.Add(batch.buffer_->size_bytes());
+  written_bytes_.Add(batch.writes_->size_bytes());
   Publish(batch.state_, std::move(batch.changes_));
   return absl::OkStatus();
 }
@@ -108,10 +108,10 @@ bool Store::PollDiskState() {
   return false;
 }
 
-// RocksDB cannot safely go on after a failed write, so it must be opened afresh, and that needs the
-// old one closed. Readers must not wait, so a read-only opening serves them in between. Each
-// opening takes back the write that failed, so all three hold the same state, and nothing above
-// needs to know.
+// RocksDB cannot safely go on after a failed write. It must be reopened, which needs the failed
+// instance closed. Readers must not wait for that, so a read-only instance serves them in between.
+// Opening discards the write that failed, so all three instances hold the same state, and the
+// layers above notice nothing.
 absl::Status Store::Recover() {
   const auto now = std::chrono::steady_clock::now();
   if (IsWritable(*database_) || !failure().ok() || now < next_attempt_) return absl::OkStatus();
@@ -123,7 +123,7 @@ absl::Status Store::Recover() {
   }
   if (frozen_.use_count() > 1) return absl::OkStatus();
   frozen_.reset();
-  // Opening writes out what is in memory.
+  // Opening for writing flushes the memtables, so there must be room for them.
   if (space_->FreeBytes() <= (1 << 20) + database_->stats().memtable_bytes) return absl::OkStatus();
   return Reopen(Mode::kOpen);
 }

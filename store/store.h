@@ -1,3 +1,9 @@
+// store/ keeps versioned keys, lease records and their watchers on disk. Its folders depend on each
+// other one way: base <- tables <- {rocksdb, mvcc} <- watch <- Store <- offline.
+//
+//   1. One thread writes, by filling a Batch and passing it to Commit(), which syncs it.
+//   2. Any thread reads, from a ReadView. Readers and watchers see a batch only after its sync.
+//   3. After a failed write, nothing more is written until the database has been reopened.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -18,11 +24,10 @@ namespace skiff {
 
 class WatchFeed;
 
-// Versioned keys, lease records and their watchers, on disk. One thread writes, by filling a batch
-// and committing it; any thread reads, from a view.
+// The store of one data directory.
 class Store {
  public:
-  // Of the batches that reached the disk, but `syncs` has the one that failed too.
+  // These count the batches that reached the disk. `syncs` also counts one that failed.
   struct Stats {
     int64_t puts = 0;
     int64_t deletes = 0;
@@ -33,7 +38,7 @@ class Store {
   // Reads no keys, so it takes the same time whatever the store's size.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& path,
                                                      const StoreOptions& options);
-  // Views and batches must be gone by now.
+  // Every view and batch must be destroyed first.
   ~Store();
 
   // The newest durable state.
@@ -47,17 +52,18 @@ class Store {
   // kNoSpace until Recover() has succeeded if the disk was full, and otherwise for good.
   absl::Status Commit(Batch batch);
 
-  // Whether this much more may be stored, and leave the disk its floor of free space.
+  // Whether `bytes` more may be stored without using the free space that DiskSpace keeps back.
   bool HasRoomFor(int64_t bytes);
-  // Whether it can be written to at all.
+  // False after a failed write, and while the database is open read-only.
   bool is_writable() const;
-  // Why nothing more can be written, unless that is only for want of space.
+  // The error that has ended writing for good. It is OK if the disk is merely full.
   absl::Status failure() const;
 
-  // Call it often, from any one thread. True if it is time for Recover().
+  // Resizes the reserve file, and returns true if the disk has filled and Recover() should be
+  // called. Call it often, from one thread at a time.
   bool PollDiskState();
-  // Takes a step towards writing again after the disk was full. It is for the thread that writes,
-  // while no batch exists. After a failure it waits a second before it tries again.
+  // Takes a step towards writing again after the disk was full. Only the thread that writes may
+  // call, and only while no batch exists. After a failure it waits a second before it tries again.
   absl::Status Recover();
 
   const std::shared_ptr<WatchFeed>& feed() const { return feed_; }
@@ -70,16 +76,16 @@ class Store {
   explicit Store(const StoreOptions& options);
 
   absl::Status OpenDatabase();
-  // Serves the same state from another opening of the same files.
+  // Opens the same files again in `mode`, and serves the same state from them.
   absl::Status Reopen(Database::Mode mode);
   void Publish(const StoreState& state, std::vector<Change> changes);
 
   const StoreOptions options_;
   std::unique_ptr<DataDirectory> directory_;
   std::unique_ptr<DiskSpace> space_;
-  // These three are for the thread that writes.
+  // Only the thread that writes uses these three.
   std::shared_ptr<Database> database_;
-  std::shared_ptr<Database> frozen_;  // One that has failed, until its last reader has finished.
+  std::shared_ptr<Database> frozen_;  // A failed database, kept until its last reader is done.
   std::chrono::steady_clock::time_point next_attempt_;
   CountCache counts_;
   LatestReadView latest_;

@@ -19,10 +19,10 @@ constexpr int64_t kMaxCopiedValueBytes = 512;
 absl::Status Batch::Apply(absl::FunctionRef<absl::Status()> request) {
   const StoreState before = state_;
   request_start_ = changes_.size();
-  buffer_->Mark();
+  writes_->Mark();
   absl::Status status = request();
   if (!status.ok()) {
-    buffer_->Rollback();
+    writes_->Rollback();
     changes_.resize(request_start_);
     state_ = before;
   }
@@ -30,9 +30,9 @@ absl::Status Batch::Apply(absl::FunctionRef<absl::Status()> request) {
 }
 
 Position Batch::NextPosition() {
-  const auto index = static_cast<int64_t>(changes_.size() - request_start_);
-  if (index == 0) state_.revision = state_.revision + 1;
-  return {state_.revision, index};
+  const auto sub_revision = static_cast<int64_t>(changes_.size() - request_start_);
+  if (sub_revision == 0) state_.revision = state_.revision + 1;
+  return {state_.revision, sub_revision};
 }
 
 void Batch::Put(std::string key, std::string value, LeaseId lease,
@@ -75,17 +75,17 @@ void Batch::Record(std::string key, std::string value, Version version,
   if (replaced) {
     Version old = *replaced;
     old.value.reset();
-    buffer_->Put(Table::kHistory, HistoryKey(key, version.position), Encode(old));
+    writes_->Put(Table::kHistory, HistoryKey(key, version.position), Encode(old));
     record.replaced = old.position;
     record.replaced_value_bytes = old.value_bytes;
     old_lease = old.lease;
   }
-  buffer_->Put(Table::kLog, LogKey(version.position), Encode(record));
-  buffer_->Put(Table::kKeys, key,
+  writes_->Put(Table::kLog, LogKey(version.position), Encode(record));
+  writes_->Put(Table::kKeys, key,
                Encode(version.value_bytes <= kMaxCopiedValueBytes ? record.version : version));
   if (old_lease != version.lease) {
-    if (old_lease) buffer_->Delete(Table::kLeases, AttachmentKey(old_lease, key));
-    if (version.lease) buffer_->Put(Table::kLeases, AttachmentKey(version.lease, key), "");
+    if (old_lease) writes_->Delete(Table::kLeases, AttachmentKey(old_lease, key));
+    if (version.lease) writes_->Put(Table::kLeases, AttachmentKey(version.lease, key), "");
   }
   state_.log_bytes += LogBytes(key, version.value_bytes);
 
@@ -105,7 +105,7 @@ absl::Status Batch::GrantLease(const LeaseRecord& lease) {
 }
 
 void Batch::UpdateLease(const LeaseRecord& lease) {
-  buffer_->Put(Table::kLeases, LeaseKey(lease.id), Encode(lease));
+  writes_->Put(Table::kLeases, LeaseKey(lease.id), Encode(lease));
 }
 
 absl::Status Batch::RevokeLease(LeaseId id) {
@@ -117,7 +117,7 @@ absl::Status Batch::RevokeLease(LeaseId id) {
     if (!version) return absl::DataLossError("corruption: a lease holds a key that does not exist");
     Delete(std::move(key), *version);
   }
-  buffer_->Delete(Table::kLeases, LeaseKey(id));
+  writes_->Delete(Table::kLeases, LeaseKey(id));
   return absl::OkStatus();
 }
 
@@ -130,16 +130,16 @@ absl::Status Batch::Compact(Revision compact_revision) {
 }
 
 absl::StatusOr<bool> Batch::CompactPhysically() {
-  SKIFF_TRY(PhysicalCompactionStep(*buffer_, state_));
+  SKIFF_TRY(PhysicalCompactionStep(*writes_, state_));
   SaveState();
   return IsPhysicallyCompacted(state_);
 }
 
 void Batch::PutRecord(std::string_view name, std::string_view value) {
-  buffer_->Put(Table::kMeta, name, value);
+  writes_->Put(Table::kMeta, name, value);
 }
 
-void Batch::DeleteRecord(std::string_view name) { buffer_->Delete(Table::kMeta, name); }
+void Batch::DeleteRecord(std::string_view name) { writes_->Delete(Table::kMeta, name); }
 
 void Batch::SaveState() { PutRecord(kStateKey, Encode(state_)); }
 

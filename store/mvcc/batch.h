@@ -22,35 +22,35 @@ struct Change {
   std::optional<Position> replaced;
 };
 
-// The effects of several requests, each seeing those before it, for Store::Commit() to make durable
-// together. Nobody else sees any of them until then. It serves one thread.
+// The writes of several requests, which Store::Commit() makes durable together. Each request sees
+// those before it, and nobody else sees any until the commit. Only one thread may use it.
 class Batch {
  public:
   Batch(std::unique_ptr<Tables> base, const StoreState& state)
-      : buffer_(std::make_unique<IndexedBatch>(std::move(base))), state_(state) {}
+      : writes_(std::make_unique<IndexedBatch>(std::move(base))), state_(state) {}
 
   // Runs one request. Its changes to keys share a revision. If it fails, it leaves nothing behind.
   absl::Status Apply(absl::FunctionRef<absl::Status()> request);
 
   Reader reader() {
-    Reader reader(*buffer_, state_);
+    Reader reader(*writes_, state_);
     reader.TallyInto(read_bytes_);
     return reader;
   }
   const StoreState& state() const { return state_; }
   Revision revision() const { return state_.revision; }
-  // What it has written, and what it has read, which may be held in replies.
-  int64_t size_bytes() const { return buffer_->size_bytes() + read_bytes_; }
+  // The bytes written, plus the bytes read, since replies may still hold those.
+  int64_t size_bytes() const { return writes_->size_bytes() + read_bytes_; }
 
   // `replaced` is the key's live version, which the caller has had to look up anyway.
   void Put(std::string key, std::string value, LeaseId lease,
            const std::optional<Version>& replaced);
   void Delete(std::string key, const Version& replaced);
 
-  // For filling a new store: adds a change as it was made in another. It must have its value, and
-  // come after the key's other changes.
+  // Adds a change exactly as another store made it, to fill a new store. `version` must include its
+  // value, and be newer than the key's other changes.
   absl::Status Import(std::string_view key, const Version& version);
-  // Raises the revision to at least this.
+  // Raises the store's revision to `revision`, if it is lower.
   void Advance(Revision revision);
 
   // Fails with kLeaseExists if the id is taken.
@@ -59,12 +59,14 @@ class Batch {
   void UpdateLease(const LeaseRecord& lease);
   // Deletes the lease and its keys, in key order. Fails with kLeaseNotFound if there is none.
   absl::Status RevokeLease(LeaseId id);
+  // Whether this batch has granted the lease.
   bool Granted(LeaseId id) const { return granted_.contains(id.value); }
 
-  // Refuses reads below `floor` from now on. CompactPhysically() then removes what they would have
-  // needed.
+  // Refuses reads below `compact_revision` from now on. CompactPhysically() then removes the
+  // history that they would have needed. Fails with kCompacted unless it is above the present
+  // compact revision, and with kFutureRevision if it is above the newest revision.
   absl::Status Compact(Revision compact_revision);
-  // Takes one bounded step. True if nothing is left to remove.
+  // Takes one bounded step of physical compaction. Returns true if nothing is left to remove.
   absl::StatusOr<bool> CompactPhysically();
 
   void PutRecord(std::string_view name, std::string_view value);
@@ -79,7 +81,7 @@ class Batch {
               const std::optional<Version>& replaced);
   void SaveState();
 
-  std::unique_ptr<IndexedBatch> buffer_;
+  std::unique_ptr<IndexedBatch> writes_;
   StoreState state_;
   std::vector<Change> changes_;
   int64_t read_bytes_ = 0;

@@ -1,15 +1,16 @@
-// Removes the history that a compaction gave up.
+// Physical compaction: removes the history below the compact revision.
 //
-// Every change names the version it replaced, so the sweeper walks the log from where it last
-// stopped up to the floor, and never looks at the rest of the store. With the floor at F:
+// Every change names the version that it replaced, so compaction walks the log from where it last
+// stopped up to the compact revision, and never looks at the rest of the store. With the compact
+// revision at C:
 //
-//   - A version replaced at or before F goes, from `log` and `history`.
-//   - A key whose deletion is at or before F leaves `keys`, unless it has been put since.
-//   - No change of revision F leaves `log`, since a watch may start at F itself. So a deletion, or
-//     a version replaced within its own revision, goes only if it is before F.
+//   - A version replaced at or before C is removed from `log` and `history`.
+//   - A key whose deletion is at or before C leaves `keys`, unless it has been put since.
+//   - No change of revision C leaves `log`, since a watch may start at C itself. So a deletion, or
+//     a version replaced within its own revision, goes only if it is before C.
 //
-// The last rule lags the others by a revision, hence two cursors. Both are saved with each step, so
-// a sweep resumes after a crash.
+// The last rule lags the others by a revision, which is why StoreState has two cursors. Both are
+// saved with each step, so compaction resumes after a crash.
 #pragma once
 
 #include <absl/status/status.h>
@@ -22,6 +23,6 @@ namespace skiff {
 bool IsPhysicallyCompacted(const StoreState& state);
 
 // Does a bounded amount of the work, and advances the cursors in `state`.
-absl::Status PhysicalCompactionStep(IndexedBatch& buffer, StoreState& state);
+absl::Status PhysicalCompactionStep(IndexedBatch& writes, StoreState& state);
 
 }  // namespace skiff

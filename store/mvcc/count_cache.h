@@ -22,7 +22,7 @@ class CountCache {
     int64_t count = 0;
   };
 
-  // The longest known tail of `keys` at a revision.
+  // Returns the longest tail of `keys` whose count at revision `at` is known.
   std::optional<Tail> Find(const KeyRange& keys, Revision at) const;
   void Remember(const KeyRange& keys, Revision at, Tail tail);
 

@@ -11,7 +11,7 @@ std::string EtcdKey(Position position, bool is_deletion) {
   std::string out;
   PutFixed64(out, position.revision.value);
   out.push_back('_');
-  PutFixed64(out, position.index);
+  PutFixed64(out, position.sub_revision);
   if (is_deletion) out.push_back('t');
   return out;
 }
@@ -30,10 +30,10 @@ std::string EtcdValue(const LogRecord& record) {
 }
 
 absl::StatusOr<uint32_t> HashHistory(Reader& reader, Revision at) {
-  // Of the changes up to the floor, etcd hashes those that are still live at `at`. If no key at all
-  // is, it hashes those that were live at the floor.
-  const Revision floor = reader.state().compacted;
-  Revision judged_at = floor;
+  // Of the changes up to the compact revision, etcd hashes those that are still live at `at`. If no
+  // key at all is live then, it hashes those that were live at the compact revision.
+  const Revision compact_revision = reader.state().compacted;
+  Revision judged_at = compact_revision;
   SKIFF_TRY(reader.ForEachKey(KeyRange::All(), at, [&](std::string_view, const Version&) {
     judged_at = at;
     return ScanControl::kStop;
@@ -44,7 +44,7 @@ absl::StatusOr<uint32_t> HashHistory(Reader& reader, Revision at) {
   SKIFF_TRY(reader.ForEachChange({}, [&](const LogRecord& record) -> absl::StatusOr<ScanControl> {
     const Position position = record.version.position;
     if (position.revision > at) return ScanControl::kStop;
-    if (position.revision <= floor) {
+    if (position.revision <= compact_revision) {
       SKIFF_ASSIGN(const std::optional<Version> live, reader.Find(record.key, judged_at));
       if (!live || live->position != position) return ScanControl::kContinue;
     }

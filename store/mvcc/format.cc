@@ -10,14 +10,14 @@ constexpr size_t kRoomForNumbers = 48;
 
 void PutPosition(std::string& out, Position position) {
   PutVarint(out, position.revision.value);
-  PutVarint(out, position.index);
+  PutVarint(out, position.sub_revision);
 }
 
 Position GetPosition(Decoder& in) { return {Revision(in.Varint()), in.Varint()}; }
 
 void PutOrderedPosition(std::string& out, Position position) {
   PutFixed64(out, position.revision.value);
-  PutFixed64(out, position.index);
+  PutFixed64(out, position.sub_revision);
 }
 
 // The fields that the log and the two indexes have in common.
@@ -136,7 +136,7 @@ std::string Encode(const StoreState& state) {
   std::string out;
   PutVarint(out, state.revision.value);
   PutVarint(out, state.compacted.value);
-  PutPosition(out, state.compacted_to);
+  PutPosition(out, state.replaced_removed_to);
   PutPosition(out, state.deletions_removed_to);
   PutVarint(out, state.live_keys);
   PutVarint(out, state.log_bytes);

@@ -1,13 +1,22 @@
-// The store's records and their bytes. docs/storage-format.md describes both.
+// store/mvcc/ implements revisions: the records, and reading, writing and compacting them. This
+// file defines the records and their bytes, which docs/storage-format.md also describes.
+//
+//   1. Every change has one record in the `log` table. In this folder, "the log" is that table,
+//      never RocksDB's write-ahead log (the WAL).
+//   2. `keys` holds each key's newest version, and `history` the versions that were replaced.
+//   3. The changes of one request share a revision, and all tables change in one atomic write.
 //
 // Put a=1 at revision 2, put a=2 at 3, and delete a at 4. The tables then hold:
 //
-//   log      2.0 -> put a=1           3.0 -> put a=2, replacing 2.0     4.0 -> delete a,
-//   replacing 3.0 keys     a -> deleted at 4.0 history  a until 3.0 -> the version written at 2.0
-//   a until 4.0 -> the one written at 3.0
+//   log      2.0          -> put a=1
+//            3.0          -> put a=2, replacing 2.0
+//            4.0          -> delete a, replacing 3.0
+//   keys     a            -> deleted at 4.0
+//   history  a until 3.0  -> the version written at 2.0
+//            a until 4.0  -> the version written at 3.0
 //
 // `keys` answers for the present in one look-up, however long a key's history is. To read a at
-// revision 3, seek the first history entry that ended after 3. A watch replays `log`.
+// revision 3, seek its first `history` entry that was replaced after 3. A watch replays `log`.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -21,12 +30,12 @@
 
 namespace skiff {
 
-// A change's place in the log.
+// A change's place in the log: etcd's main revision and sub revision, written as 3.0 above.
 struct Position {
   Revision revision{};
-  int64_t index = 0;  // Among the changes of its revision.
+  int64_t sub_revision = 0;  // Counts the changes of one revision, from zero.
 
-  Position Next() const { return {revision, index + 1}; }
+  Position Next() const { return {revision, sub_revision + 1}; }
   friend auto operator<=>(const Position&, const Position&) = default;
 };
 
@@ -55,23 +64,24 @@ struct LogRecord {
 struct LeaseRecord {
   LeaseId id{};
   std::chrono::seconds ttl{};
-  // When the lease ends, on its owner's time line. Without one, a restart gives it its whole TTL.
+  // When the lease expires, in the lessor's running time. A lease without a deadline gets its whole
+  // TTL again after a restart.
   std::optional<std::chrono::milliseconds> deadline{};
 };
 
-// Written with every batch.
+// The store's counters. Every batch that changes them saves them too.
 struct StoreState {
   Revision revision{1};
-  Revision compacted{-1};  // Reads below this are refused.
-  // The sweeper's progress through the log: it has removed what the changes before `swept`
-  // replaced, and the deletions before `trimmed`.
-  Position compacted_to{};
+  Revision compacted{-1};  // The compact revision. Reads below it are refused.
+  // The cursors of physical compaction. It has removed the versions that were replaced by changes
+  // before the first, and the deletions before the second.
+  Position replaced_removed_to{};
   Position deletions_removed_to{};
   int64_t live_keys = 0;
-  int64_t log_bytes = 0;  // The sum of LogBytes() over the log, less swept deletions.
+  int64_t log_bytes = 0;  // LogBytes() summed over the log, less compacted deletions.
 };
 
-// What a change is deemed to occupy until it is swept.
+// The size that a change counts for until physical compaction removes it.
 inline int64_t LogBytes(std::string_view key, int64_t value_bytes) {
   return 64 + std::ssize(key) + value_bytes;
 }
@@ -100,7 +110,7 @@ absl::StatusOr<LogRecord> DecodeLogRecord(Position position, std::string_view by
 absl::StatusOr<LeaseRecord> DecodeLeaseRecord(std::string_view bytes);
 absl::StatusOr<StoreState> DecodeStoreState(std::string_view bytes);
 
-// The version as a client sees it, less its value.
+// The version as a client sees it, without its value.
 KeyValue ToKeyValue(std::string_view key, const Version& version);
 Event ToEvent(const LogRecord& record);
 

@@ -49,7 +49,7 @@ class Selection {
         takes_first_(InKeyOrder(request) ||
                      (request.sort_order == SortOrder::kNone && !HasRevisionBounds(request))) {}
 
-  // No further key could change the reply.
+  // Whether no further key could change the reply.
   bool full() const { return request_.count_only || (takes_first_ && matches_ > limit_); }
 
   absl::Status Offer(std::string_view key, const Version& version) {
@@ -101,7 +101,7 @@ class Selection {
     const bool descend = request_.sort_order == SortOrder::kDescend;
     std::ranges::sort(picks_, [&](const Pick& a, const Pick& b) {
       const std::strong_ordering order = Order(a.kv, b.kv, request_.sort_target);
-      if (std::is_eq(order)) return a.kv.key < b.kv.key;  // In either direction.
+      if (std::is_eq(order)) return a.kv.key < b.kv.key;  // Ties ascend in either order.
       return descend ? std::is_gt(order) : std::is_lt(order);
     });
     if (std::ssize(picks_) > limit_) picks_.resize(limit_);
@@ -157,9 +157,9 @@ absl::StatusOr<RangeResponse> ExecuteRange(Reader& reader, const RangeRequest& r
   const Revision at = request.revision > Revision() ? request.revision : reader.revision();
   SKIFF_TRY(reader.CheckReadable(at));
 
-  const bool counting = request.count || request.count_only;
-  CountCache* const cache = counting && !request.keys.is_single() ? reader.counts() : nullptr;
-  Counter counter(counting, cache != nullptr ? cache->Find(request.keys, at) : std::nullopt);
+  const bool wants_count = request.count || request.count_only;
+  CountCache* const cache = wants_count && !request.keys.is_single() ? reader.counts() : nullptr;
+  Counter counter(wants_count, cache != nullptr ? cache->Find(request.keys, at) : std::nullopt);
   Selection selection(reader, request, page_bytes);
   SKIFF_TRY(reader.ForEachKey(
       request.keys, at,

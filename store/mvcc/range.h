@@ -12,8 +12,8 @@ namespace skiff {
 inline constexpr int64_t kWholeRange = std::numeric_limits<int64_t>::max();
 
 // Answers a request that has passed Validate(). It loads only the values that it returns or sorts
-// by, and with a limit, its memory is in proportion to the limit.
-// A reply in key order also ends, as if at its limit, with the key that takes it to `page_bytes`.
+// by, and with a limit, its memory is in proportion to the limit. A reply in key order also ends,
+// with `more` set if keys remain, once its size reaches `page_bytes`.
 absl::StatusOr<RangeResponse> ExecuteRange(Reader& reader, const RangeRequest& request,
                                            int64_t page_bytes = kWholeRange);
 

@@ -31,7 +31,7 @@ class LatestReadView {
     return view_;
   }
 
-  // Returns the old view, so that the caller can let it go outside its own locks.
+  // Returns the old view, so that the caller can destroy it outside its own locks.
   std::shared_ptr<const ReadView> Exchange(std::shared_ptr<const ReadView> view) {
     const MutexLock lock(mutex_);
     return std::exchange(view_, std::move(view));

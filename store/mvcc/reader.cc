@@ -83,8 +83,9 @@ absl::StatusOr<KeyValue> Reader::Load(std::string_view key, const Version& versi
 absl::StatusOr<LogRecord> Reader::ReadLog(Position position, std::string& buffer) {
   SKIFF_ASSIGN(const bool found, tables_.Get(Table::kLog, LogKey(position), buffer));
   if (!found) {
-    return absl::DataLossError(absl::StrCat("corruption: the log lacks change ", position.index,
-                                            " of revision ", position.revision.value));
+    return absl::DataLossError(absl::StrCat("corruption: the log lacks change ",
+                                            position.sub_revision, " of revision ",
+                                            position.revision.value));
   }
   return DecodeLogRecord(position, buffer);
 }
@@ -178,7 +179,7 @@ absl::Status Reader::Charge(int64_t keys, int64_t bytes) {
   limit_.keys -= keys;
   limit_.bytes -= bytes;
   if (limit_.keys >= 0 && limit_.bytes >= 0) return absl::OkStatus();
-  return absl::AbortedError("the read outgrew its allowance");
+  return absl::AbortedError("the read exceeded its limit");
 }
 
 }  // namespace skiff

@@ -22,12 +22,12 @@ struct ReadLimit {
   int64_t bytes = std::numeric_limits<int64_t>::max();
 };
 
-// Whether a read failed only because it went past its allowance.
+// Whether a read failed only because it exceeded its ReadLimit.
 inline bool ExceededLimit(const absl::Status& status) { return absl::IsAborted(status); }
 
-// Reads the store's records, from a snapshot or from a batch under construction. It is cheap to
-// make, serves one thread, and must not outlive what it reads. Views passed to a visitor last only
-// for that visit.
+// Reads the store's records, from a RocksDB snapshot or from a batch under construction. It is
+// cheap to make, only one thread may use it, and it must not outlive what it reads. The string
+// views passed to a visitor are valid only during that visit.
 class Reader {
  public:
   using VersionVisitor =
@@ -42,7 +42,7 @@ class Reader {
   // Null if what is being read may yet be rolled back.
   CountCache* counts() const { return counts_; }
 
-  // Has the size of what is read from now on added to `total`.
+  // Adds the size of everything that is read from now on to `total`.
   void TallyInto(int64_t& total) { tally_bytes_ = &total; }
 
   // Fails with kFutureRevision or kCompacted if `at` cannot be read.
@@ -52,7 +52,7 @@ class Reader {
   absl::Status ForEachKey(const KeyRange& keys, Revision at, VersionVisitor visit);
   // The key's version at `at`, without its value.
   absl::StatusOr<std::optional<Version>> Find(std::string_view key, Revision at);
-  // The same for the present, except that it may be a deletion.
+  // The key's newest version, without its value. Unlike Find(), it may return a deletion.
   absl::StatusOr<std::optional<Version>> FindNewest(std::string_view key);
   absl::StatusOr<std::string> ValueOf(const Version& version);
   absl::StatusOr<KeyValue> Load(std::string_view key, const Version& version);
@@ -66,9 +66,9 @@ class Reader {
 
   absl::StatusOr<std::optional<LeaseRecord>> FindLease(LeaseId id);
   absl::StatusOr<std::vector<LeaseRecord>> Leases();
-  // In key order.
+  // The keys attached to the lease, in key order.
   absl::StatusOr<std::vector<std::string>> KeysOf(LeaseId id);
-  // The first of those at or after `from`.
+  // The first key attached to the lease that is at or after `from`.
   absl::StatusOr<std::optional<std::string>> FirstKeyOf(LeaseId id, std::string_view from);
 
   // Named records that the layers above keep outside the key space.
@@ -82,6 +82,7 @@ class Reader {
   // The record points into `buffer`.
   absl::StatusOr<LogRecord> ReadLog(Position position, std::string& buffer);
   absl::Status ScanPrefix(Table table, std::string_view prefix, Tables::Visitor visit);
+  // Counts against the ReadLimit, and fails once that is exceeded.
   absl::Status Charge(int64_t keys, int64_t bytes);
 
   const Tables& tables_;

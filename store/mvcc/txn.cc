@@ -166,18 +166,18 @@ absl::StatusOr<PutResponse> Execute(Batch& batch, PutRequest request) {
 absl::StatusOr<DeleteResponse> Execute(Batch& batch, const DeleteRequest& request) {
   Reader reader = batch.reader();
   DeleteResponse response;
-  std::vector<std::pair<std::string, Version>> doomed;
+  std::vector<std::pair<std::string, Version>> deleted;
   SKIFF_TRY(reader.ForEachKey(
       request.keys, reader.revision(),
       [&](std::string_view key, const Version& version) -> absl::StatusOr<ScanControl> {
-        doomed.emplace_back(key, version).second.value.reset();
+        deleted.emplace_back(key, version).second.value.reset();
         if (request.prev_kv) {
           SKIFF_ASSIGN(response.prev_kvs.emplace_back(), reader.Load(key, version));
         }
         return ScanControl::kContinue;
       }));
-  for (auto& [key, version] : doomed) batch.Delete(std::move(key), version);
-  response.deleted = std::ssize(doomed);
+  for (auto& [key, version] : deleted) batch.Delete(std::move(key), version);
+  response.deleted = std::ssize(deleted);
   response.revision = batch.revision();
   return response;
 }

@@ -29,8 +29,8 @@ absl::Status Unusable(const std::filesystem::path& path, const std::string& why)
 
 std::string LastError() { return std::generic_category().message(errno); }
 
-// Does its best: some file systems have no modes, and a volume may belong to someone else. A sticky
-// directory, such as /tmp, is meant to be shared.
+// Removes access for group and others. Failure is ignored: some file systems have no modes, and a
+// volume may belong to someone else. A sticky directory, such as /tmp, is meant to be shared.
 void MakePrivate(const std::filesystem::path& directory) {
   struct stat status{};
   if (stat(directory.c_str(), &status) != 0 || (status.st_mode & S_ISVTX) != 0) return;
@@ -41,10 +41,6 @@ void MakePrivate(const std::filesystem::path& directory) {
 
 DataDirectory::DataDirectory(std::filesystem::path path, rocksdb::Env* env)
     : path_(std::move(path)), env_(env != nullptr ? env : rocksdb::Env::Default()) {}
-
-DataDirectory::~DataDirectory() {
-  if (lock_fd_ >= 0) close(lock_fd_);
-}
 
 absl::StatusOr<std::filesystem::path> DataDirectory::Resolve(const std::filesystem::path& path) {
   if (path.empty()) return absl::InvalidArgumentError("the data directory's path is empty");
@@ -70,7 +66,7 @@ absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(
     const std::filesystem::path& path, const StoreOptions& options) {
   SKIFF_ASSIGN(std::unique_ptr<DataDirectory> directory, CreateAndLock(path, options));
   SKIFF_TRY(directory->ReadFormat());
-  // A directory with other things in it is not ours to close, but the database's folder is.
+  // A directory that holds other things keeps its mode. The database's folder is always private.
   std::error_code error;
   if (std::filesystem::is_empty(directory->path_, error)) MakePrivate(directory->path_);
   MakePrivate(directory->database_path());
@@ -101,9 +97,9 @@ absl::Status DataDirectory::Create() {
 }
 
 absl::Status DataDirectory::Lock() {
-  lock_fd_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (lock_fd_ < 0) return Unusable(path_, LastError());
-  if (flock(lock_fd_, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+  lock_ = UniqueFd(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock_.is_open()) return Unusable(path_, LastError());
+  if (flock(lock_.fd(), LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
   return Unusable(path_, errno == EWOULDBLOCK ? "it is in use by another node" : LastError());
 }
 
@@ -138,7 +134,7 @@ absl::Status DataDirectory::ReadFormat() {
 
 absl::Status DataDirectory::MarkFormatted() {
   MakePrivate(database_path());
-  // The database's folder must be durable before the file that vouches for it.
+  // The database's folder must be durable before the format file, which says that it exists.
   SKIFF_TRY(SyncDirectory(path_));
   SKIFF_TRY(WriteFile(kFormatFile, absl::StrCat(kFormatPrefix, kFormatVersion, "\n")));
   formatted_ = true;
@@ -159,9 +155,10 @@ absl::Status DataDirectory::ClearFlag(const std::string& name) {
 }
 
 absl::Status DataDirectory::WriteFile(const std::string& name, const std::string& contents) {
-  const std::filesystem::path draft = path_ / (name + ".tmp");
-  SKIFF_TRY(FromRocksDb(rocksdb::WriteStringToFile(env_, contents, draft, /*should_sync=*/true)));
-  SKIFF_TRY(FromRocksDb(env_->RenameFile(draft, path_ / name)));
+  const std::filesystem::path temp_path = path_ / (name + ".tmp");
+  SKIFF_TRY(
+      FromRocksDb(rocksdb::WriteStringToFile(env_, contents, temp_path, /*should_sync=*/true)));
+  SKIFF_TRY(FromRocksDb(env_->RenameFile(temp_path, path_ / name)));
   return SyncDirectory(path_);
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "store/base/unique_fd.h"
 #include "store/rocksdb/store_options.h"
 
 namespace skiff {
@@ -18,13 +19,12 @@ class DataDirectory {
   // Creates the directory if need be. Refuses one that is in use, or in a format we cannot read.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path,
                                                              const StoreOptions& options);
-  // Also refuses one that holds no store, and changes nothing.
+  // Like Open(), but changes nothing, and also refuses a directory that holds no store.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> OpenExisting(
       const std::filesystem::path& path, const StoreOptions& options);
-  // Creates and locks it, whatever it holds.
+  // Creates and locks the directory without looking at what it holds.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> CreateAndLock(
       const std::filesystem::path& path, const StoreOptions& options);
-  ~DataDirectory();
 
   // `path` made absolute, without a slash at its end.
   static absl::StatusOr<std::filesystem::path> Resolve(const std::filesystem::path& path);
@@ -51,11 +51,13 @@ class DataDirectory {
   absl::Status Create();
   absl::Status Lock();
   absl::Status ReadFormat();
+  // Replaces a file atomically. Unlike AtomicFile it writes through `env_`, so that a simulated
+  // power loss covers it.
   absl::Status WriteFile(const std::string& name, const std::string& contents);
 
   const std::filesystem::path path_;
   rocksdb::Env* const env_;
-  int lock_fd_ = -1;
+  UniqueFd lock_;
   bool formatted_ = false;
 };
 

@@ -21,7 +21,7 @@
 namespace skiff {
 namespace {
 
-// Sees to the logs, and sets the options that depend on `mode`.
+// Checks or truncates the WAL, and sets the options that depend on `mode`.
 absl::Status Prepare(const std::filesystem::path& path, Database::Mode mode, uint64_t last_sequence,
                      rocksdb::DBOptions& options) {
   using enum Database::Mode;
@@ -43,7 +43,8 @@ absl::Status Prepare(const std::filesystem::path& path, Database::Mode mode, uin
 }  // namespace
 
 bool IsOutOfSpace(const absl::Status& status) {
-  // RocksDB has a code for only the first, and drops even that in some places.
+  // This searches the text because RocksDB has a code only for ENOSPC, and drops even that in
+  // places.
   return absl::IsUnavailable(status) &&
          std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG}, [&](int error) {
            return absl::StrContains(status.message(), std::generic_category().message(error));
@@ -77,9 +78,9 @@ class Database::SnapshotTables final : public Tables {
     const std::unique_ptr<rocksdb::Iterator> it(
         database_.db_->NewIterator(options, database_.family(table)));
     for (it->Seek(from); it->Valid(); it->Next()) {
-      SKIFF_ASSIGN(const ScanControl then,
+      SKIFF_ASSIGN(const ScanControl control,
                    visit(it->key().ToStringView(), it->value().ToStringView()));
-      if (then == ScanControl::kStop) break;
+      if (control == ScanControl::kStop) break;
     }
     return database_.Explain(it->status());
   }
@@ -105,7 +106,7 @@ class Database::Monitor final : public rocksdb::EventListener {
     Note(*status);
   }
 
-  // RocksDB's own recovery from a failed write can go on with a broken log, and then abort.
+  // RocksDB's own recovery from a failed write can go on with a broken WAL, and then abort.
   void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason, rocksdb::Status,
                             bool* auto_recovery) override {
     *auto_recovery = false;
@@ -157,9 +158,9 @@ std::unique_ptr<Tables> Database::Snapshot() const {
   return std::make_unique<SnapshotTables>(*this);
 }
 
-absl::Status Database::Write(const IndexedBatch& buffer) {
-  rocksdb::WriteBatch batch(/*reserved_bytes=*/buffer.size_bytes() * 9 / 8);
-  buffer.ForEachWrite([&](Table table, std::string_view key, IndexedBatch::Value value) {
+absl::Status Database::Write(const IndexedBatch& writes) {
+  rocksdb::WriteBatch batch(/*reserved_bytes=*/writes.size_bytes() * 9 / 8);
+  writes.ForEachWrite([&](Table table, std::string_view key, IndexedBatch::Value value) {
     SKIFF_CHECK(
         (value ? batch.Put(family(table), key, *value) : batch.Delete(family(table), key)).ok());
   });

@@ -1,3 +1,9 @@
+// store/rocksdb/ holds everything that touches RocksDB or the data directory's files.
+//
+//   1. Database::Write() is where a batch is synced. It is atomic, and visible only after the sync.
+//   2. After a write, flush or compaction has failed, no further write may follow.
+//   3. Opening drops a torn write at the end of the write-ahead log (the WAL), since that was never
+//      acknowledged. Any other damage is reported as kDataLoss.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -23,17 +29,17 @@ namespace skiff {
 
 class IndexedBatch;
 
-// RocksDB, with a column family for each table. Any thread may call. Snapshots must be
-// destroyed first.
+// RocksDB, with a column family for each table. Any thread may call. Every Snapshot() must be
+// destroyed before the database.
 class Database {
  public:
   enum class Mode {
     kCreate,
     kOpen,
     kReadOnly,  // It works on a full disk, and beside a frozen database.
-    // These two are read-only too, and do not even trim a torn log.
+    // These two are read-only too, and do not even truncate a torn WAL.
     kInspect,
-    kSalvage,  // Passes over damage in the logs.
+    kSalvage,  // Skips damaged records in the WAL.
   };
 
   struct Stats {
@@ -44,20 +50,20 @@ class Database {
     bool stalled = false;  // Writes are slowed or stopped until flushes and compactions catch up.
   };
 
-  // Writes after `last_sequence` are taken back.
+  // Discards the writes in the WAL that come after `last_sequence`.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path,
                                                         const StoreOptions& options, Mode mode,
                                                         uint64_t last_sequence = kEverySequence);
-  // Makes a new list of the files that can be read, for a database whose own is damaged.
+  // Rebuilds a damaged manifest from the files that can still be read.
   static absl::Status Repair(const std::filesystem::path& path);
   ~Database();
 
   std::unique_ptr<Tables> Snapshot() const;
 
-  // Makes the buffer's writes atomically. They become visible only once they are synced.
-  absl::Status Write(const IndexedBatch& buffer);
+  // Applies the writes atomically and syncs them. They become visible only after the sync.
+  absl::Status Write(const IndexedBatch& writes);
 
-  // That of the last write that succeeded. Only for the thread that writes.
+  // The sequence number of the last write that succeeded. Only the thread that writes may call.
   uint64_t last_sequence() const { return last_sequence_; }
 
   bool is_read_only() const { return is_read_only_; }
@@ -75,11 +81,11 @@ class Database {
   void StopRewriting();
 
   absl::Status VerifyChecksums() const;
-  // Visits the whole table but for the stretches that cannot be read, and reports each of those.
+  // Visits the whole table, skipping the stretches that cannot be read, and reports each of those.
   absl::Status ScanAroundDamage(Table table, Tables::Visitor visit,
                                 absl::FunctionRef<void(const absl::Status&)> report) const;
 
-  // Sorted files, and the writes that are not in them yet.
+  // The size of the sorted files and the memtables.
   int64_t size_bytes() const;
   Stats stats() const;
 
@@ -90,7 +96,7 @@ class Database {
   Database();
 
   absl::StatusOr<bool> Found(const rocksdb::Status& status) const;
-  // FromRocksDb(), but naming the file where RocksDB does not.
+  // Like FromRocksDb(), but adds the name of the damaged file where RocksDB leaves it out.
   absl::Status Explain(const rocksdb::Status& status) const;
 
   rocksdb::ColumnFamilyHandle* family(Table table) const {
@@ -110,7 +116,7 @@ class Database {
   mutable std::string unopenable_;
 };
 
-// Whether a failure was for want of space, and so may pass.
+// Whether a failure was caused by a lack of space, and so may be temporary.
 bool IsOutOfSpace(const absl::Status& status);
 
 }  // namespace skiff

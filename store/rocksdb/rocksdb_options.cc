@@ -15,10 +15,10 @@ int64_t MemtableBytes(const StoreOptions& options, int64_t base_file_bytes) {
   return std::min(base_file_bytes, std::max<int64_t>(options.cache_bytes / 4, 64 << 10));
 }
 
-// A write to RocksDB's own log can abort the process on a full disk. Its errors reach us anyway.
-class NoLog final : public rocksdb::Logger {
+// A write to RocksDB's LOG file can abort the process on a full disk. Its errors reach us anyway.
+class NullLogger final : public rocksdb::Logger {
  public:
-  NoLog() : Logger(rocksdb::HEADER_LEVEL) {}
+  NullLogger() : Logger(rocksdb::HEADER_LEVEL) {}
   void LogHeader(const char*, va_list) override {}
   void Logv(const char*, va_list) override {}
   void Logv(rocksdb::InfoLogLevel, const char*, va_list) override {}
@@ -63,19 +63,19 @@ rocksdb::ColumnFamilyOptions FamilyOptions(const rocksdb::BlockBasedTableOptions
 
 rocksdb::DBOptions DatabaseOptions(const StoreOptions& options, int64_t base_file_bytes) {
   rocksdb::DBOptions db;
-  // The default mode drops everything after a damaged record without a word.
+  // The default mode drops everything after a damaged record and reports nothing.
   db.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   db.max_bgerror_resume_count = 0;
-  db.max_total_wal_size =
-      4 * MemtableBytes(options, base_file_bytes);  // Bounds the replay after a crash.
-  db.allow_concurrent_memtable_write = false;       // There is one writer.
+  // This bounds the replay after a crash.
+  db.max_total_wal_size = 4 * MemtableBytes(options, base_file_bytes);
+  db.allow_concurrent_memtable_write = false;  // There is one writer.
   const bool is_small_volume = base_file_bytes < 16 << 20;
   db.max_background_jobs = is_small_volume ? 2 : 3;
   db.allow_fallocate = false;   // It would take room that a nearly full disk does not have.
-  db.bytes_per_sync = 1 << 20;  // A compaction's dirty pages would hold up the log's syncs.
+  db.bytes_per_sync = 1 << 20;  // A compaction's dirty pages would hold up the WAL's syncs.
   db.max_open_files = 512;
   db.max_manifest_file_size = base_file_bytes;
-  db.info_log = std::make_shared<NoLog>();
+  db.info_log = std::make_shared<NullLogger>();
   db.stats_dump_period_sec = 0;
   db.stats_persist_period_sec = 0;
   return db;
@@ -94,8 +94,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
   rocksdb::ColumnFamilyOptions leases =
       FamilyOptions(filtered_blocks, memtable_bytes, base_file_bytes);
   // A new file that overlaps nothing would be moved to the last level as it is, and scans would
-  // step over its deletions for ever. A change of compression makes RocksDB rewrite it instead.
-  // It is the later levels that go without, since they are rewritten and read the most.
+  // step over its deletions for ever. A change of compression makes RocksDB rewrite it instead. The
+  // later levels are the uncompressed ones, since they are rewritten and read the most.
   leases.compression_per_level = {rocksdb::kLZ4Compression, rocksdb::kNoCompression};
   rocksdb::ColumnFamilyOptions keys = leases;
   keys.memtable_whole_key_filtering = true;

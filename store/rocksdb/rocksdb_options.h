@@ -9,7 +9,7 @@
 
 namespace skiff {
 
-// What opening a database fills in.
+// The type of DB::Open()'s output parameter.
 #if ROCKSDB_MAJOR >= 10
 using DbPointer = std::unique_ptr<rocksdb::DB>;
 #else

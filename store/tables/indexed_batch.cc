@@ -7,7 +7,7 @@
 namespace skiff {
 namespace {
 
-constexpr int64_t kBytesPerWrite = 4;  // About what RocksDB adds for its table and lengths.
+constexpr int64_t kBytesPerWrite = 4;  // About what RocksDB adds for a column family and lengths.
 
 }  // namespace
 
@@ -32,11 +32,12 @@ absl::Status IndexedBatch::Scan(Table table, std::string_view from, std::string_
                                 Visitor visit) const {
   const Writes& writes = writes_[static_cast<size_t>(table)];
   auto next = writes.lower_bound(from);
-  ScanControl then = ScanControl::kContinue;
+  ScanControl control = ScanControl::kContinue;
   const auto visit_writes_while = [&](auto is_due) {
-    for (; then == ScanControl::kContinue && next != writes.end() && is_due(next->first); ++next) {
+    for (; control == ScanControl::kContinue && next != writes.end() && is_due(next->first);
+         ++next) {
       if (next->second) {
-        SKIFF_ASSIGN(then, visit(next->first, *next->second));
+        SKIFF_ASSIGN(control, visit(next->first, *next->second));
       }
     }
     return absl::OkStatus();
@@ -47,23 +48,23 @@ absl::Status IndexedBatch::Scan(Table table, std::string_view from, std::string_
       [&](std::string_view key, std::string_view value) -> absl::StatusOr<ScanControl> {
         SKIFF_TRY(visit_writes_while([key](std::string_view written) { return written < key; }));
         const bool is_replaced = next != writes.end() && next->first == key;
-        if (then == ScanControl::kContinue && !is_replaced) {
-          SKIFF_ASSIGN(then, visit(key, value));
+        if (control == ScanControl::kContinue && !is_replaced) {
+          SKIFF_ASSIGN(control, visit(key, value));
         }
-        return then;
+        return control;
       }));
   return visit_writes_while([to](std::string_view written) { return to.empty() || written < to; });
 }
 
 void IndexedBatch::Write(Table table, std::string_view key, Value value) {
-  const auto [write, is_new] = writes_[static_cast<size_t>(table)].try_emplace(Keep(key));
+  const auto [write, is_new] = writes_[static_cast<size_t>(table)].try_emplace(CopyToArena(key));
   undo_.push_back(
       {table, write->first, is_new ? std::nullopt : std::optional<Value>(write->second)});
   write->second = value;
   size_bytes_ += kBytesPerWrite + std::ssize(key) + std::ssize(value.value_or(""));
 }
 
-std::string_view IndexedBatch::Keep(std::string_view bytes) {
+std::string_view IndexedBatch::CopyToArena(std::string_view bytes) {
   auto* const copy = static_cast<char*>(arena_.allocate(bytes.size(), /*alignment=*/1));
   std::ranges::copy(bytes, copy);
   return {copy, bytes.size()};

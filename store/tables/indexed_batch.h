@@ -12,10 +12,10 @@
 
 namespace skiff {
 
-// Writes not yet made. Reads see them on top of `base`. It serves one thread.
+// Uncommitted writes, which reads see on top of `base`. Only one thread may use it.
 //
 // RocksDB's WriteBatchWithIndex does this job too, but it rebuilds its whole index to roll back,
-// and hands over its writes unsorted, which makes them dearer to insert.
+// and hands over its writes unsorted, which makes them slower to insert.
 class IndexedBatch final : public Tables {
  public:
   using Value = std::optional<std::string_view>;  // None for a deletion.
@@ -27,7 +27,7 @@ class IndexedBatch final : public Tables {
                     Visitor visit) const override;
 
   void Put(Table table, std::string_view key, std::string_view value) {
-    Write(table, key, Keep(value));
+    Write(table, key, CopyToArena(value));
   }
   void Delete(Table table, std::string_view key) { Write(table, key, std::nullopt); }
 
@@ -57,7 +57,7 @@ class IndexedBatch final : public Tables {
   };
 
   void Write(Table table, std::string_view key, Value value);
-  std::string_view Keep(std::string_view bytes);
+  std::string_view CopyToArena(std::string_view bytes);
 
   const std::unique_ptr<Tables> base_;
   std::pmr::monotonic_buffer_resource arena_;
@@ -65,7 +65,8 @@ class IndexedBatch final : public Tables {
   std::vector<Undo> undo_;
   int64_t size_bytes_ = 0;
   int64_t marked_bytes_ = 0;
-  // A transaction mostly compares a key and then replaces it, which looks it up twice.
+  // The last look-up in `keys`. A transaction usually compares a key and then replaces it, which
+  // looks it up twice.
   mutable std::optional<Lookup> last_key_;
 };
 

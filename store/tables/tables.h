@@ -1,4 +1,6 @@
-// Ordered tables of bytes: all that the rest of the store knows of RocksDB.
+// store/tables/ defines ordered tables of bytes, which are all that mvcc/ knows of RocksDB. A
+// Tables is either a RocksDB snapshot, which never changes, or an IndexedBatch of uncommitted
+// writes on top of one. Keys sort bytewise.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -12,7 +14,7 @@ namespace skiff {
 enum class Table { kMeta, kKeys, kLog, kHistory, kLeases };
 inline constexpr int kTableCount = 5;
 
-// What a visitor wants next.
+// A visitor returns this to continue or stop the scan.
 enum class ScanControl { kContinue, kStop };
 
 class Tables {
@@ -22,7 +24,7 @@ class Tables {
 
   virtual ~Tables() = default;
 
-  // False if there is no such key.
+  // Sets `value` and returns true, or returns false if there is no such key.
   virtual absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const = 0;
 
   // Visits [from, to) in order. An empty `to` is no bound. The visitor must not write.

@@ -11,9 +11,9 @@
 namespace skiff {
 namespace {
 
-// Watchers read a larger revision from history. Gathering its prev_kvs here would hold the mutex,
-// and with it every stream, for too long.
-constexpr int kMaxLiveChanges = 2048;
+// A revision with more changes than this makes its watchers unsynced, so that they read it from
+// history. Gathering its prev_kvs here would hold the mutex, and so block every stream, too long.
+constexpr int kMaxPublishedChanges = 2048;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator fi
       return revision < watch->next || !Wants(watch->request, change->event.type);
     });
     if (matches.empty()) continue;
-    if (last - first > kMaxLiveChanges) {
+    if (last - first > kMaxPublishedChanges) {
       for (Watch* watch : matches) MarkUnsynced(*watch, revision);
       continue;
     }
@@ -103,7 +103,7 @@ void WatchFeed::ReportProgress() {
     stream->AssertLocked();
     for (auto& [id, watch] : stream->watches_) {
       if (std::exchange(watch->quiet, true) && watch->request.progress_notify &&
-          stream->IsSynced(*watch) && stream->HasRoom()) {
+          stream->CanReportProgress(*watch) && stream->HasRoom()) {
         stream->Push({WatchMessage::Kind::kProgress, id, revision_});
       }
     }

@@ -1,12 +1,13 @@
-// Delivers committed changes to watchers.
+// store/watch/ delivers committed changes to watchers.
 //
-// A watch is either live or behind. A live watch is in the feed's index, and the committer puts its
-// events in its stream's outbox. A watch that is behind is not in the index: its stream's consumer
-// reads history for it, and makes it live when it has reached the newest revision. A watch starts
-// behind if it starts in the past, and falls behind when its outbox is full. So:
+// As in etcd, a watch is either synced or unsynced. A synced watch is in the feed's index, and the
+// committer puts its events in its stream's outbox. An unsynced watch is not in the index:
+// WatchStream::CatchUp() reads history for it, and makes it synced when it reaches the newest
+// revision. A watch starts unsynced if it starts in the past, and becomes unsynced when its outbox
+// is full. The invariants are:
 //
 //   1. Every event before a watch's `next` revision has been put in the outbox, and none after.
-//   2. The newest view and the live watches advance together, under the feed's mutex.
+//   2. The newest view and the synced watches advance together, under the feed's mutex.
 //   3. The committer never waits for a consumer, and an outbox is bounded.
 //
 // Progress reports go through the outbox too, so they cannot overtake events.
@@ -68,14 +69,15 @@ class WatchFeed {
     WatchRequest request;
     Revision next;
     State state = State::kEnded;
-    std::list<std::shared_ptr<Watch>>::iterator unsynced_entry{};  // While behind.
+    std::list<std::shared_ptr<Watch>>::iterator unsynced_entry{};  // Valid while unsynced.
+    // It has had no event since the last ReportProgress().
     bool quiet = true;
     std::vector<SharedEvent> staged{};  // Its share of the revision being published.
   };
 
   void PublishRevision(Reader& reader, std::vector<Change>::iterator first,
                        std::vector<Change>::iterator last) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // The event counts among the queued bytes, once, for as long as anyone holds it.
+  // Makes an event shareable. It counts once in queued_bytes(), for as long as anyone holds it.
   SharedEvent Share(Event event) const;
   int64_t queued_bytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return stats_.queued_bytes + *event_bytes_;
@@ -92,7 +94,7 @@ class WatchFeed {
   IntervalIndex<Watch> synced_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<WatchStream*> streams_ ABSL_GUARDED_BY(mutex_);
   Revision revision_ ABSL_GUARDED_BY(mutex_);
-  Stats stats_ ABSL_GUARDED_BY(mutex_);  // Its bytes leave out the events.
+  Stats stats_ ABSL_GUARDED_BY(mutex_);  // Its queued_bytes leaves out event_bytes_.
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

@@ -23,8 +23,8 @@ void Outbox::Push(WatchMessage message) {
   event_count_ += std::ssize(message.events);
 
   if (message.kind != WatchMessage::Kind::kEvents) {
-    // Later events must not jump ahead of this, or a client would be told of progress that is
-    // behind what it has seen, and resume from there.
+    // Later events must not be merged into a message ahead of this one. A client would then be told
+    // of progress to a revision older than events it has seen, and would resume from there.
     if (message.watch != kNoWatch) {
       open_.erase(message.watch);
     } else if (message.kind == WatchMessage::Kind::kProgress) {

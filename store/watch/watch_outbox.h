@@ -15,7 +15,7 @@ namespace skiff {
 using WatchId = int64_t;
 inline constexpr WatchId kNoWatch = -1;
 
-// Events are shared between all their watchers. One has its prev_kv if any of them asked for it.
+// An event is shared by all its watchers. It has its prev_kv if any of them asked for that.
 using SharedEvent = std::shared_ptr<const Event>;
 
 // One message of a watch stream.
@@ -23,7 +23,7 @@ struct WatchMessage {
   enum class Kind {
     kCreated,
     kRefused,   // A creation failed, with `error`.
-    kEvents,    // Whole revisions, and with them everything up to `revision`.
+    kEvents,    // Whole revisions. Everything up to `revision` has now been delivered.
     kProgress,  // Everything up to `revision` has been delivered; with kNoWatch, to every watch.
     kCanceled,
     kCompacted,  // The watch has ended, since history now starts at `revision`.
@@ -40,12 +40,12 @@ struct WatchMessage {
 
 int64_t SizeBytes(const Event& event);
 
-// The notices that a stream's consumer has yet to take.
+// The messages that a stream's consumer has yet to take.
 class Outbox {
  public:
-  // Events are added to their watch's waiting notice, up to this size, so that a consumer who is
-  // slower than the writers gets fewer and larger messages. Well below the 4 MiB that gRPC clients
-  // accept by default.
+  // Events are merged into their watch's waiting message, up to this size, so that a consumer that
+  // is slower than the writers gets fewer and larger messages. The size is well below the 4 MiB
+  // that gRPC clients accept by default.
   static constexpr int64_t kMaxMergedBytes = 512 << 10;
 
   void Push(WatchMessage message);
@@ -53,7 +53,7 @@ class Outbox {
 
   bool empty() const { return messages_.empty(); }
   int64_t size_bytes() const { return size_bytes_; }
-  // Without the events themselves.
+  // The memory that the outbox holds, apart from the shared events.
   int64_t own_bytes() const {
     return std::ssize(messages_) * int64_t{sizeof(WatchMessage)} +
            event_count_ * int64_t{sizeof(SharedEvent)};
@@ -61,7 +61,7 @@ class Outbox {
 
  private:
   std::deque<WatchMessage> messages_;
-  // For each watch, the waiting notice that may take more of its events.
+  // For each watch, the waiting message that may take more of its events.
   absl::flat_hash_map<WatchId, WatchMessage*> open_;
   int64_t size_bytes_ = 0;
   int64_t event_count_ = 0;

@@ -12,7 +12,7 @@ namespace skiff {
 
 struct Replay {
   std::vector<Event> events;
-  Revision through{};  // The last revision that was read, whole.
+  Revision through{};  // The last revision that was read completely.
   int64_t size_bytes = 0;
 };
 

@@ -10,7 +10,7 @@
 namespace skiff {
 namespace {
 
-// Past either of these, a stream's watches fall back to reading history.
+// Past either of these, a stream's watches become unsynced.
 constexpr int64_t kMaxOutboxBytes = 4 << 20;
 constexpr int64_t kMaxFeedBytes = 64 << 20;
 
@@ -21,10 +21,10 @@ int64_t SizeBytes(const WatchRequest& watch) {
   return 256 + std::ssize(watch.keys.key) + std::ssize(watch.keys.end);
 }
 
-// Catching up starts small and doubles, so a consumer that has stopped reading strands little.
+// Catching up starts small and doubles, so a consumer that has stopped reading holds little memory.
 constexpr int64_t kFirstReplayBytes = 16 << 10;
 
-// What one look at the log counts for, even if it finds nothing.
+// What one scan of the log counts for, even if it finds nothing.
 constexpr int64_t kReplayOverheadBytes = 1 << 10;
 
 }  // namespace
@@ -93,7 +93,7 @@ void WatchStream::RequestProgress() {
   const MutexLock lock(feed_->mutex_);
   if (watches_.empty()) return;
   for (const auto& [id, watch] : watches_) {
-    if (!IsSynced(*watch)) return;
+    if (!CanReportProgress(*watch)) return;
   }
   Push({WatchMessage::Kind::kProgress, kNoWatch, feed_->revision_});
 }
@@ -128,7 +128,7 @@ void WatchStream::CatchUp() {
     replay_bytes_ = std::clamp(2 * replay_bytes_, kFirstReplayBytes, Outbox::kMaxMergedBytes);
     budget_bytes = replay_bytes_;
   }
-  // Going round again at once lets a watch become live between two commits of a busy store.
+  // Looping without a pause lets a watch become synced between two commits of a busy store.
   while (budget_bytes > 0) budget_bytes -= CatchUpOne(budget_bytes);
 }
 
@@ -227,11 +227,11 @@ void WatchStream::Wake() {
 }
 
 bool WatchStream::HasRoom() const {
-  if (outbox_.empty()) return true;  // Others who do not read must not slow down one who does.
+  if (outbox_.empty()) return true;  // Stalled streams must not slow down one that keeps up.
   return outbox_.size_bytes() < kMaxOutboxBytes && feed_->queued_bytes() < kMaxFeedBytes;
 }
 
-bool WatchStream::IsSynced(const Watch& watch) const {
+bool WatchStream::CanReportProgress(const Watch& watch) const {
   // A client resumes after the reported revision, so that must not be before the watch's start.
   return watch.state == Watch::State::kSynced && watch.request.start_revision <= feed_->revision_;
 }

@@ -32,27 +32,29 @@ class WatchStream {
   void Refuse(absl::Status error);
   // Queues kCanceled, unless there is no such watch.
   void Cancel(WatchId id);
-  // Queues one kProgress for all the watches, unless there are none or one cannot vouch for it.
+  // Queues one kProgress for all the watches, unless there are none, or one is unsynced or starts
+  // at a future revision.
   void RequestProgress();
 
-  // The next notice, if there is one. An error ends the stream.
+  // The next message, if there is one. An error ends the stream.
   absl::StatusOr<std::optional<WatchMessage>> Take();
 
   bool has_unsynced() const;
-  // Reads a bounded piece of history into the outbox. One call at a time.
+  // Lets the unsynced watches catch up, by reading a bounded piece of history into the outbox.
+  // Calls must not overlap.
   void CatchUp();
 
-  // The consumer should take some notices before it asks for more.
+  // Whether the consumer should take some messages before it makes further requests.
   bool is_full() const;
 
  private:
   friend class WatchFeed;
   using Watch = WatchFeed::Watch;
 
-  // Reads history for the first watch in line, and returns its cost in bytes.
+  // Reads history for the first unsynced watch, and returns what that cost in bytes.
   int64_t CatchUpOne(int64_t max_bytes);
 
-  // Tells the compiler that the mutex the feed holds is ours too.
+  // Tells the compiler that the mutex which the calling feed holds is feed_->mutex_.
   void AssertLocked() const ABSL_ASSERT_EXCLUSIVE_LOCK(feed_->mutex_) {}
   void SetState(Watch& watch, Watch::State state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
   void Deliver(Watch& watch, std::vector<SharedEvent> events, Revision through)
@@ -61,7 +63,7 @@ class WatchStream {
   void Fail(absl::Status error) ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
   void Wake() ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
   bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
-  bool IsSynced(const Watch& watch) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
+  bool CanReportProgress(const Watch& watch) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(feed_->mutex_);
 
   const std::shared_ptr<WatchFeed> feed_;
   absl::AnyInvocable<void()> wake_;

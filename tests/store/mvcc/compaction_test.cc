@@ -17,7 +17,7 @@ class CompactionTest : public StoreFixture {
   std::vector<int64_t> Entries() const {
     int64_t log_bytes = 0;
     Must(store_->view()->reader().ForEachChange({}, [&](const LogRecord& record) {
-      if (record.version.is_deletion() && record.version.position < state().compacted_to) {
+      if (record.version.is_deletion() && record.version.position < state().replaced_removed_to) {
         return ScanControl::kContinue;
       }
       log_bytes += LogBytes(record.key, record.version.value_bytes);
