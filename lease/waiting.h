@@ -9,6 +9,10 @@
 
 namespace skiff {
 
+inline const Clock& ClockOrSystem(const Clock* clock) {
+  return clock != nullptr ? *clock : Clock::System();
+}
+
 // How long to sleep before looking again whether `clock` has reached `instant`. Any clock but the
 // machine's may jump at any time.
 inline Clock::Duration PollInterval(const Clock& clock, Clock::Instant instant) {

@@ -12,6 +12,7 @@ skiff_library(skiff_raftless
   auth/tokens.cc
   background/compactor.cc
   background/lease_checkpointer.cc
+  background/lease_expirer.cc
   background/retention.cc
   backup/bolt_reader.cc
   backup/bolt_writer.cc

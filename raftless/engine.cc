@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "lease/waiting.h"
 #include "raftless/util/log.h"
 #include "store/base/status_macros.h"
 
@@ -50,9 +51,9 @@ absl::Status Validate(const NodeOptions& options) {
 
 Engine::Parts::Parts(const NodeOptions& given)
     : options(given),
-      clock(given.clock != nullptr ? *given.clock : Clock::System()),
+      clock(ClockOrSystem(given.clock)),
       running_clock(Clock::System()),
-      // A test that moves its clock means the time to count.
+      // A clock that the caller supplies is used as it is: its jumps must count against leases.
       lease_clock(given.clock != nullptr ? *given.clock : running_clock) {}
 
 absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path& directory,
@@ -81,7 +82,8 @@ Engine::Engine(std::unique_ptr<Parts> parts)
       members_(dispatcher_),
       keys_(dispatcher_, alarms_, options()),
       watches_(dispatcher_, store().feed()),
-      leases_(dispatcher_, alarms_, *parts_->checkpointer, running_clock(), ticker_, options()),
+      expirer_(dispatcher_, parts_->checkpointer->lessor(), ticker_),
+      leases_(dispatcher_, alarms_, *parts_->checkpointer, expirer_, running_clock(), options()),
       compactor_(dispatcher_, alarms_, store(), options(), parts_->clock.Now()),
       maintenance_(dispatcher_, alarms_, store()),
       snapshots_(dispatcher_, store(), parts_->clock),
@@ -102,7 +104,7 @@ Clock::Duration Engine::Tick() {
     progress_reported_ = now;
     store().feed()->ReportProgress();
   }
-  return std::min<Clock::Duration>(leases_.Expire(), RunningClock::kHeartbeat);
+  return std::min<Clock::Duration>(expirer_.Tick(), RunningClock::kHeartbeat);
 }
 
 void Engine::Close() {
@@ -117,7 +119,7 @@ void Engine::Close() {
     Log(options(), LogLevel::kWarning,
         absl::StrCat("leases may last longer after this stop: ", saved.message()));
   }
-  // Otherwise the next start would have to, from the write-ahead log.
+  // Flushing now saves the next start from replaying the WAL.
   if (store().is_writable() && store().HasRoomFor(0)) store().database()->Flush().IgnoreError();
   parts_->store.reset();
 }

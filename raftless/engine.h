@@ -1,6 +1,9 @@
-// The inside of a Node, and the one way in: the library and the server both call it. A request is
-// validated, authorised, admitted and executed, and its outcome goes to a callback, so a request
-// that waits holds no thread.
+// raftless/ turns a store into a node. Engine owns the node's parts, and is the one way in: the
+// library and the server both call it. A request is validated, authorised, admitted and executed,
+// and its outcome goes to a callback, so a request that waits holds no thread.
+//
+// The folders depend on each other one way:
+// util <- admission <- auth <- exec <- background <- requests <- backup <- Engine.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -13,6 +16,7 @@
 #include "raftless/admission/admission.h"
 #include "raftless/background/compactor.h"
 #include "raftless/background/lease_checkpointer.h"
+#include "raftless/background/lease_expirer.h"
 #include "raftless/backup/snapshot_requests.h"
 #include "raftless/exec/alarms.h"
 #include "raftless/exec/dispatcher.h"
@@ -37,7 +41,7 @@ class Engine {
   ~Engine() { Close(); }
 
   // Finishes the requests under way, and frees every thread and file. Later requests fail with
-  // kStopped. No thread may be in a call meanwhile, except to Watches::CatchUp().
+  // kStopped. No thread may be in a call meanwhile, except to WatchRequests::CatchUp().
   void Close();
 
   KvRequests& keys() { return keys_; }
@@ -59,7 +63,7 @@ class Engine {
   const NodeOptions& options() const { return parts_->options; }
 
  private:
-  // What can fail to open.
+  // The parts that can fail to open, and so are made before the constructor runs.
   struct Parts {
     explicit Parts(const NodeOptions& given);
 
@@ -78,7 +82,7 @@ class Engine {
 
   explicit Engine(std::unique_ptr<Parts> parts);
 
-  // Does what is due, and returns how long until more may be.
+  // Does the background work that is due, and returns how long the ticker may sleep.
   Clock::Duration Tick();
 
   const std::unique_ptr<Parts> parts_;
@@ -90,6 +94,7 @@ class Engine {
   ClusterRequests members_;
   KvRequests keys_;
   WatchRequests watches_;
+  LeaseExpirer expirer_;
   LeaseRequests leases_;
   Compactor compactor_;
   MaintenanceRequests maintenance_;

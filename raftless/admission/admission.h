@@ -12,6 +12,7 @@
 
 #include "raftless/admission/caller.h"
 #include "raftless/admission/memory_budget.h"
+#include "raftless/util/done.h"
 #include "store/base/mutex.h"
 
 namespace skiff {

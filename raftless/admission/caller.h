@@ -1,8 +1,5 @@
 #pragma once
 
-#include <absl/functional/any_invocable.h>
-#include <absl/status/statusor.h>
-
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,13 +30,5 @@ inline Caller WithRetryOnOverload(Caller caller) {
 
 // For the node's own work.
 inline Caller InternalCaller() { return {.trusted = true, .retry_on_overload = true}; }
-
-// Receives the outcome of a request, exactly once: before the call returns, or later on one of the
-// node's threads. It must not wait for anything.
-template <typename T>
-using Done = absl::AnyInvocable<void(absl::StatusOr<T>)>;
-
-// The outcome of a request that has nothing to report.
-struct Empty {};
 
 }  // namespace skiff

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 #include "store/store.h"
 
 namespace skiff {

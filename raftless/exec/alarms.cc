@@ -96,7 +96,7 @@ absl::Status Alarms::Check(const Batch& batch, int64_t growth_bytes) {
   }
   if (Fits(batch.state(), growth_bytes)) return absl::OkStatus();
 
-  // A request that could never fit must not shut out the rest for good.
+  // A request that could never fit must not keep the alarm active for ever.
   const int64_t wanted_bytes =
       std::min(growth_bytes, has_quota() ? options_.quota_bytes / 2 : kMostWantedBytes);
   if (!Fits(batch.state(), wanted_bytes)) {
@@ -113,8 +113,9 @@ std::vector<Alarm> Alarms::Active(uint64_t self) {
   const MutexLock lock(mutex_);
   std::set<Alarm> alarms = stored_;
   const bool ran_out = !store_.is_writable() && store_.failure().ok();
-  if (IsFull(store_.view()->state) || ran_out || !store_.HasRoomFor(0))
+  if (IsFull(store_.view()->state) || ran_out || !store_.HasRoomFor(0)) {
     alarms.insert({self, Alarm::Type::kNoSpace});
+  }
   return {alarms.begin(), alarms.end()};
 }
 
@@ -136,7 +137,7 @@ void Alarms::Raise(const Caller& caller, Alarm alarm, Done<Listing> done) {
       dispatcher_.authorizer().ForAdmin(caller), {RequestClass::kWrites},
       [this, alarm](Batch& batch) -> absl::StatusOr<Listing> {
         if (alarm.type == Alarm::Type::kNone) return Listing{batch.revision()};
-        // Every write looks through them.
+        // The number is bounded because every write searches the stored alarms.
         constexpr size_t kMaxAlarms = 256;
         const MutexLock lock(mutex_);
         if (stored_.size() >= kMaxAlarms && !stored_.contains(alarm)) {

@@ -12,6 +12,7 @@
 #include "lease/lessor/lessor.h"
 #include "raftless/admission/caller.h"
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 #include "store/base/mutex.h"
 #include "store/store.h"
 
@@ -26,15 +27,15 @@ struct Alarm {
   friend auto operator<=>(const Alarm&, const Alarm&) = default;
 };
 
-// What a request may add to the store, as etcd reckons it against a quota.
+// What a request may add to the store, as etcd counts it against a quota.
 int64_t GrowthBytes(const PutRequest& request);
 int64_t GrowthBytes(const TxnRequest& request);
 inline int64_t GrowthBytes(const DeleteRequest&) { return 0; }
 inline constexpr int64_t kLeaseGrowthBytes = 64;
 
-// The conditions under which writes are refused. An operator's alarm is stored, and stands until an
-// operator clears it. The one for want of space, in the quota or on the disk, is not: it stands for
-// as long as the request that raised it would not fit. Any thread may call.
+// The conditions under which writes are refused. An alarm that an operator raises is stored, and
+// stays until an operator clears it. The NOSPACE alarm that a full quota or disk raises is not
+// stored: it is active only while the request that raised it would not fit. Any thread may call.
 class Alarms {
  public:
   struct Listing {
@@ -50,9 +51,10 @@ class Alarms {
   // Every write that a client asks for calls this first. Fails with kCorrupt or kNoSpace.
   absl::Status Check(const Batch& batch, int64_t growth_bytes);
 
-  // `self` is the member that a want of space is listed under. kNone lists every type.
+  // Lists the alarms of one type, or of every type for kNone. `self` is the member id under which
+  // the node's own NOSPACE alarm is listed.
   void List(const Caller& caller, uint64_t self, Alarm::Type type, Done<Listing> done);
-  // These give the alarm, unless there was none to raise or clear.
+  // These two reply with the alarm, or with an empty list if there was none to raise or clear.
   void Raise(const Caller& caller, Alarm alarm, Done<Listing> done);
   void Clear(const Caller& caller, uint64_t self, Alarm alarm, Done<Listing> done);
 
@@ -73,7 +75,7 @@ class Alarms {
 
   Mutex mutex_;
   std::set<Alarm> stored_ ABSL_GUARDED_BY(mutex_);
-  // While space is wanting, the room that would clear it.
+  // Set while the node's own NOSPACE alarm is active, to the free space that would clear it.
   std::optional<int64_t> wanted_bytes_ ABSL_GUARDED_BY(mutex_);
 };
 

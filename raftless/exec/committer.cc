@@ -14,7 +14,7 @@
 namespace skiff {
 namespace {
 
-// A batch closes on reaching either. Larger ones would save few syncs, and hold up urgent jobs.
+// A batch ends at either limit. Larger ones would save few syncs, and would delay urgent jobs.
 constexpr size_t kMaxBatchJobs = 1024;
 constexpr int64_t kMaxBatchBytes = 4 << 20;
 
@@ -62,7 +62,7 @@ void Committer::Work() {
   Queue jobs;
   while (Collect(jobs)) {
     if (wants_recovery_ && wants_recovery_.exchange(false)) Recover();
-    if (!jobs.empty()) CommitSome(jobs);
+    if (!jobs.empty()) CommitBatch(jobs);
   }
 }
 
@@ -104,7 +104,7 @@ absl::Status Committer::Run(Job<Batch>& job, Batch& batch) {
   return batch.Apply([&] { return job.Run(batch); });
 }
 
-void Committer::CommitSome(Queue& jobs) {
+void Committer::CommitBatch(Queue& jobs) {
   const auto start = std::chrono::steady_clock::now();
   Batch batch = store_.NewBatch();
   std::vector<absl::Status> outcomes;
@@ -123,7 +123,7 @@ void Committer::CommitSome(Queue& jobs) {
   for (const absl::Status& outcome : outcomes) {
     const JobPtr<Batch> job = std::move(jobs.front());
     jobs.pop_front();
-    job->permit.Release();  // A caller who hears back can count on its permit being free.
+    job->permit.Release();  // The permit is free by the time the caller gets its reply.
     job->Finish(committed.ok() ? outcome : committed);
   }
 }

@@ -35,7 +35,7 @@ class Committer {
   struct Stats {
     int64_t pending = 0;
     int64_t committed = 0;  // Jobs whose batch reached the disk, whatever their own outcome.
-    int64_t failed = 0;     // Those whose batch did not.
+    int64_t failed = 0;     // Jobs whose batch did not.
     int64_t rejected_for_memory = 0;
     Histogram::Counts batches{};  // From the first job's start until the batch is published.
   };
@@ -47,7 +47,7 @@ class Committer {
   // with kStopped.
   void Submit(JobPtr<Batch> job, Urgency urgency = Urgency::kNormal);
 
-  // Has the store take a step towards writing again, between two batches.
+  // Asks the committer's thread to call Store::Recover() between two batches.
   void RecoverSoon();
 
   // Waits for the jobs submitted so far.
@@ -59,11 +59,11 @@ class Committer {
   using Queue = std::deque<JobPtr<Batch>>;
 
   void Work();
-  // Adds the submitted jobs to `jobs`, waiting if there are none at all. False once stopped and
-  // idle.
+  // Adds the submitted jobs to `jobs`, waiting if there are none at all. Returns false once the
+  // committer is stopped and idle.
   bool Collect(Queue& jobs);
-  // Commits as many jobs from the front as make one batch.
-  void CommitSome(Queue& jobs);
+  // Runs one batch's worth of jobs from the front of `jobs`, syncs the batch, and finishes them.
+  void CommitBatch(Queue& jobs);
   void Recover();
   absl::Status Run(Job<Batch>& job, Batch& batch);
 

@@ -1,9 +1,10 @@
 #include "raftless/exec/dispatcher.h"
-#include "raftless/util/log.h"
 
 #include <skiff/error.h>
 
 #include <algorithm>
+
+#include "raftless/util/log.h"
 
 namespace skiff {
 namespace {
@@ -28,8 +29,9 @@ Dispatcher::Dispatcher(Store& store, Authorizer& authorizer, Admission& admissio
 
 void Dispatcher::AdmitRead(const Caller& caller, Cost cost, JobPtr<Reader> job) {
   std::optional<Admission::Permit> permit;
-  if (cost.request_class != RequestClass::kScans || caller.blocking)
+  if (cost.request_class != RequestClass::kScans || caller.blocking) {
     permit = admission_.TryAdmit(cost.request_class);
+  }
   if (permit) {
     job->permit = *std::move(permit);
     return RunRead(caller, cost, std::move(job));
@@ -41,9 +43,9 @@ void Dispatcher::AdmitRead(const Caller& caller, Cost cost, JobPtr<Reader> job) 
                     job = std::move(job)](absl::StatusOr<Admission::Permit> granted) mutable {
                      if (!granted.ok()) return job->Finish(granted.status());
                      job->permit = *std::move(granted);
-                     ThreadPool& workers =
+                     ThreadPool& pool =
                          cost.request_class == RequestClass::kScans ? scanners_ : readers_;
-                     workers.Post([this, caller, cost, job = std::move(job)]() mutable {
+                     pool.Post([this, caller, cost, job = std::move(job)]() mutable {
                        RunRead(caller, cost, std::move(job));
                      });
                    });
@@ -63,10 +65,12 @@ void Dispatcher::RunRead(const Caller& caller, Cost cost, JobPtr<Reader> job) {
   }
   if (!is_scan) {
     job->permit.Release();
-    if (ExceededLimit(status))
+    if (ExceededLimit(status)) {
       return AdmitRead(caller, {RequestClass::kScans, cost.bytes}, std::move(job));
+    }
   }
-  // A scan keeps its permit meanwhile, so that its reply is charged before the next scan starts.
+  // A scan keeps its permit during Finish(), so that its reply is charged before the next scan
+  // starts.
   job->Finish(std::move(status));
 }
 

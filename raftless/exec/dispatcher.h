@@ -1,3 +1,8 @@
+// raftless/exec/ runs requests against the store. The Dispatcher admits each request, then runs a
+// read on the newest ReadView or hands a write to the Committer, which syncs it.
+//
+//   1. A request's `done` is called exactly once, and for a write only after its batch is synced.
+//   2. A request that waits for a permit or a sync holds no thread.
 #pragma once
 
 #include <skiff/node_options.h>
@@ -10,19 +15,19 @@
 #include "raftless/auth/authorizer.h"
 #include "raftless/exec/committer.h"
 #include "raftless/exec/job.h"
+#include "raftless/util/done.h"
 #include "raftless/util/thread_pool.h"
 #include "store/store.h"
 
 namespace skiff {
 
-// What a request asks of the meter.
+// What a request needs from admission control.
 struct Cost {
   RequestClass request_class;
   int64_t bytes = 0;  // The request's own size.
 };
 
-// Admits the requests that the gate has cleared, and runs them against the store. Any thread may
-// call.
+// Admits the requests that the Authorizer has allowed, and runs them. Any thread may call.
 class Dispatcher {
  public:
   Dispatcher(Store& store, Authorizer& authorizer, Admission& admission,
@@ -31,7 +36,7 @@ class Dispatcher {
   Authorizer& authorizer() { return authorizer_; }
 
   // Runs `work`, which takes a Reader& and returns a StatusOr, on the newest durable state. A small
-  // read is over before this returns. One that outgrows its allowance starts again as a scan.
+  // read is over before this returns. One that exceeds its ReadLimit starts again as a scan.
   template <typename Work, typename Receiver>
   void Read(const AuthDecision& decision, Cost cost, Work work, Receiver done) {
     if (!decision.status().ok()) return done(decision.status());
@@ -46,7 +51,8 @@ class Dispatcher {
     AdmitWrite(decision.caller(), cost, MakeJob<Batch>(std::move(work), std::move(done)));
   }
 
-  // Write() for the node's own chores, which come one at a time and take no permit.
+  // Like Write(), for the node's own background work, which comes one write at a time and takes no
+  // permit.
   template <typename Work, typename Receiver>
   void WriteInternal(Work work, Receiver done) {
     committer_.Submit(MakeJob<Batch>(std::move(work), std::move(done)));

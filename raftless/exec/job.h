@@ -7,7 +7,6 @@
 #include <optional>
 #include <utility>
 
-#include "raftless/admission/caller.h"
 #include "raftless/admission/memory_budget.h"
 #include "store/base/status_macros.h"
 
@@ -19,14 +18,14 @@ class Job {
  public:
   virtual ~Job() = default;
 
-  // Keeps its answer for Finish(). A read may be run a second time.
+  // Does the work, and keeps the answer for Finish(). A read may be run a second time.
   virtual absl::Status Run(Input& input) = 0;
   // Hands the caller the answer, or else `status` if that is an error.
   virtual void Finish(absl::Status status) = 0;
 
   AdmissionController::Permit permit;
   MemoryBudget::Charge charge;
-  bool refusable = false;  // It may yet be turned away if memory runs short before its turn.
+  bool refusable = false;  // The job is refused if memory runs short before it runs.
 };
 
 template <typename Input>
@@ -47,7 +46,8 @@ JobPtr<Input> MakeJob(Work work, Receiver done) {
     }
 
     void Finish(absl::Status status) override {
-      this->charge.reset();  // A caller who hears back is not refused for its own last request.
+      // Released first, so that the caller's next request is not refused for this one's memory.
+      this->charge.reset();
       done_(status.ok() ? absl::StatusOr<T>(*std::move(answer_))
                         : absl::StatusOr<T>(std::move(status)));
     }

@@ -45,7 +45,7 @@ void AuthRequests::Read(const AuthDecision& decision, RequestClass request_class
       std::move(done));
 }
 
-void AuthRequests::WhenFreeToHash(absl::AnyInvocable<void(absl::Status)> work) {
+void AuthRequests::PostToHashers(absl::AnyInvocable<void(absl::Status)> work) {
   if (hashers_.backlog() >= kMaxWaitingToHash) return work(MakeError(Error::kTooManyRequests));
   hashers_.Post([this, work = std::move(work)]() mutable {
     work(closed_ ? MakeError(Error::kStopped) : absl::OkStatus());
@@ -69,9 +69,9 @@ void AuthRequests::LogIn(const Caller& caller, std::string name, const std::stri
       [this, check = std::move(check),
        done = std::move(done)](absl::StatusOr<Answer<Login>> found) mutable {
         if (!found.ok()) return done(found.status());
-        WhenFreeToHash([check = std::move(check), found = *std::move(found),
-                        done = std::move(done)](const absl::Status& turn) mutable {
-          turn.ok() ? done(check(found)) : done(turn);
+        PostToHashers([check = std::move(check), found = *std::move(found),
+                       done = std::move(done)](const absl::Status& status) mutable {
+          status.ok() ? done(check(found)) : done(status);
         });
       });
 }
@@ -142,10 +142,10 @@ void AuthRequests::EditWithPassword(const Caller& caller, int64_t request_bytes,
   if (request_bytes > 2 * static_cast<int64_t>(Accounts::kMaxNameBytes)) {
     return done(MakeError(Error::kRequestTooLarge));
   }
-  WhenFreeToHash([this, caller, request_bytes, password = std::move(password),
-                  change = std::move(change),
-                  done = std::move(done)](const absl::Status& turn) mutable {
-    if (!turn.ok()) return done(turn);
+  PostToHashers([this, caller, request_bytes, password = std::move(password),
+                 change = std::move(change),
+                 done = std::move(done)](const absl::Status& status) mutable {
+    if (!status.ok()) return done(status);
     absl::StatusOr<std::string> hash = HashPassword(password, options_.auth.bcrypt_cost);
     if (!hash.ok()) return done(hash.status());
     Edit(

@@ -11,6 +11,7 @@
 #include "raftless/auth/accounts.h"
 #include "raftless/auth/authorizer.h"
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 #include "raftless/util/thread_pool.h"
 
 namespace skiff {
@@ -29,7 +30,7 @@ class AuthRequests {
 
   AuthRequests(Dispatcher& dispatcher, Tokens& tokens, const NodeOptions& options);
 
-  // Gives a token.
+  // Replies with a token.
   void LogIn(const Caller& caller, std::string name, const std::string& password,
              Done<Answer<std::string>> done);
 
@@ -41,19 +42,19 @@ class AuthRequests {
                      Done<Answer<std::vector<Permission>>> done);
 
   void Edit(const Caller& caller, int64_t request_bytes, Change change, Done<Revision> done);
-  // Hashes the password first.
+  // Like Edit(), but hashes the password first and passes the hash to `change`.
   void EditWithPassword(const Caller& caller, int64_t request_bytes, std::string password,
                         PasswordChange change, Done<Revision> done);
 
-  // Fails the requests that wait for a hash with kStopped. Call before closing the pipeline.
+  // Fails the requests that wait for a hash with kStopped. Call before closing the Dispatcher.
   void Close();
 
  private:
   template <typename T, typename Load>
   void Read(const AuthDecision& decision, RequestClass request_class, Load load,
             Done<Answer<T>> done);
-  // Runs `work` on a thread that may be slow, with OK or the reason not to start.
-  void WhenFreeToHash(absl::AnyInvocable<void(absl::Status)> work);
+  // Runs `work` on a hashing thread. It is given OK, or the error that it should fail with.
+  void PostToHashers(absl::AnyInvocable<void(absl::Status)> work);
 
   Dispatcher& dispatcher_;
   Authorizer& authorizer_;

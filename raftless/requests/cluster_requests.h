@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 
 namespace skiff {
 
@@ -14,16 +15,16 @@ namespace skiff {
 struct Membership {
   uint64_t cluster_id = 0;
   uint64_t member_id = 0;
-  uint64_t term = 1;  // Clients take a server whose term has fallen for a stale one.
+  uint64_t term = 1;  // Clients treat a server whose term has fallen as stale.
   std::vector<std::string> peer_urls{};
 };
 
-// Any thread may call.
+// Requests about the cluster's one member. Any thread may call.
 class ClusterRequests {
  public:
   explicit ClusterRequests(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
 
-  // For snapshots, which carry the term but not the ids.
+  // These two serve snapshot files, which carry the term but not the ids.
   static absl::StatusOr<int64_t> LoadTerm(Reader& reader);
   static void SaveLeastTerm(Batch& batch, int64_t term);
 
@@ -31,9 +32,9 @@ class ClusterRequests {
   // `proposed`, and keeps it for good. One that cannot be written to stays in its old term.
   absl::StatusOr<Membership> StartTerm(const Membership& proposed);
 
-  // In these, `known` stands in if no membership could be stored.
+  // These two use `known` if the store has no membership because it could not be written to.
   void Get(const Caller& caller, Membership known, Done<Membership> done);
-  // Nothing listens on them, but tools that manage etcd expect to read back what they set.
+  // Nothing listens on peer URLs, but tools that manage etcd expect to read back what they set.
   void SetPeerUrls(const Caller& caller, Membership known, std::vector<std::string> urls,
                    Done<Membership> done);
 

@@ -14,7 +14,8 @@
 namespace skiff {
 namespace {
 
-// Far above what the machine-id store sends, and too small to carry bulk data past the budgets.
+// This is far above what the machine-id store sends, but too small to let bulk data bypass the
+// limits on ordinary reads and writes.
 constexpr int64_t kMaxLivenessBytes = 16 << 10;
 
 bool OnlyMachineIds(const KeyRange& keys) {

@@ -1,3 +1,6 @@
+// raftless/requests/ has one class for each of etcd's services. Each validates a request, gets a
+// decision from the Authorizer, and hands the work to the Dispatcher. No request waits on the
+// calling thread, and its outcome goes to `done` exactly once.
 #pragma once
 
 #include <skiff/node_options.h>
@@ -6,6 +9,7 @@
 #include "raftless/admission/caller.h"
 #include "raftless/exec/alarms.h"
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 
 namespace skiff {
 
@@ -16,7 +20,7 @@ class KvRequests {
       : dispatcher_(dispatcher), alarms_(alarms), options_(options) {}
 
   void Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done);
-  // Range(), but ending early with `more` once the reply has reached `page_bytes`.
+  // Like Range(), but ends early, with `more` set, once the reply has reached `page_bytes`.
   void Page(const Caller& caller, RangeRequest request, int64_t page_bytes,
             Done<RangeResponse> done);
   void Put(const Caller& caller, PutRequest request, Done<PutResponse> done);

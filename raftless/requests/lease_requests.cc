@@ -14,9 +14,6 @@ namespace {
 
 using std::chrono::seconds;
 
-// Enough to share syncs well, and few enough to leave permits for keep-alives.
-constexpr size_t kMaxExpiringAtOnce = 1024;
-
 std::mt19937_64 SeededAtRandom() {
   std::random_device entropy;
   std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
@@ -26,14 +23,14 @@ std::mt19937_64 SeededAtRandom() {
 }  // namespace
 
 LeaseRequests::LeaseRequests(Dispatcher& dispatcher, Alarms& alarms,
-                             LeaseCheckpointer& checkpointer, RunningClock& clock, Ticker& ticker,
-                             const NodeOptions& options)
+                             LeaseCheckpointer& checkpointer, LeaseExpirer& expirer,
+                             RunningClock& clock, const NodeOptions& options)
     : dispatcher_(dispatcher),
       alarms_(alarms),
       checkpointer_(checkpointer),
+      expirer_(expirer),
       lessor_(checkpointer.lessor()),
       clock_(clock),
-      ticker_(ticker),
       options_(options),
       random_(SeededAtRandom()) {}
 
@@ -59,13 +56,6 @@ void LeaseRequests::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<Le
       });
 }
 
-absl::Status LeaseRequests::End(Batch& batch, LeaseId id) {
-  SKIFF_TRY(batch.RevokeLease(id));
-  // Watchers hear of the revoke before the lessor does, and must not find the lease renewable.
-  lessor_.MarkEnding(id);
-  return absl::OkStatus();
-}
-
 void LeaseRequests::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {
   const AuthDecision decision = dispatcher_.authorizer().ForAnyUser(caller);
   dispatcher_.Write(
@@ -74,7 +64,7 @@ void LeaseRequests::Revoke(const Caller& caller, LeaseId id, Done<Revision> done
         Reader reader = batch.reader();
         SKIFF_TRY(access.CheckLease(Use::kWrite, id, reader));
         SKIFF_TRY(alarms_.Check(batch, 0));
-        SKIFF_TRY(End(batch, id));
+        SKIFF_TRY(expirer_.Revoke(batch, id));
         return batch.revision();
       },
       [this, id, done = std::move(done)](absl::StatusOr<Revision> revision) mutable {
@@ -98,28 +88,29 @@ void LeaseRequests::KeepAlive(const Caller& caller, LeaseId id, Done<LeaseRespon
 }
 
 void LeaseRequests::KeepAliveOnDisk(LeaseId id, Done<LeaseResponse> done) {
-  // What the write found, which is of use even if it then fails to reach the disk.
+  // What the write found, which is needed even if it then fails to reach the disk.
   const auto found = std::make_shared<LeaseResponse>(LeaseResponse{.id = id});
   // The holder cannot renew again until it hears back, so a slow disk must not use up its lease.
   dispatcher_.Write(
       dispatcher_.authorizer().ForAdmin(InternalCaller()), {RequestClass::kLiveness},
-      [this, id, found, prompt = clock_.WatchForStall()](Batch& batch) -> absl::StatusOr<bool> {
-        SKIFF_ASSIGN(const bool ended, EndIfOverdue(batch, id));
+      [this, id, found,
+       stall_guard = clock_.WatchForStall()](Batch& batch) -> absl::StatusOr<bool> {
+        SKIFF_ASSIGN(const bool expired, expirer_.RevokeIfOverdue(batch, id));
         SKIFF_ASSIGN(const std::optional<LeaseRecord> record, batch.reader().FindLease(id));
         found->revision = batch.revision();
         if (record) {
           found->ttl = record->ttl;
           if (record->deadline) batch.UpdateLease({id, record->ttl});
         }
-        return ended;
+        return expired;
       },
-      [this, id, found, done = std::move(done)](const absl::StatusOr<bool>& ended) mutable {
-        if (ended.ok()) {
-          *ended ? lessor_.Remove(id) : lessor_.MarkUnpersisted(id);
+      [this, id, found, done = std::move(done)](const absl::StatusOr<bool>& expired) mutable {
+        if (expired.ok()) {
+          *expired ? lessor_.Remove(id) : lessor_.MarkUnpersisted(id);
           return done(*found);
         }
         const bool lives = found->ttl > seconds(0) && lessor_.Remaining(id).has_value();
-        if (!lives || !checkpointer_.DistrustDeadlines().ok()) return done(ended.status());
+        if (!lives || !checkpointer_.DistrustDeadlines().ok()) return done(expired.status());
         lessor_.MarkUnpersisted(id);
         // The revision that the write saw may be lost, so take a durable one.
         dispatcher_.Read(
@@ -174,35 +165,6 @@ void LeaseRequests::List(const Caller& caller, Done<Listing> done) {
         return listing;
       },
       std::move(done));
-}
-
-absl::StatusOr<bool> LeaseRequests::EndIfOverdue(Batch& batch, LeaseId id) {
-  // If the batch has granted this id, the lessor is speaking of an earlier lease.
-  if (!lessor_.IsOverdue(id) || batch.Granted(id)) return false;
-  const absl::Status ended = End(batch, id);
-  if (!IsError(ended, Error::kLeaseNotFound)) SKIFF_TRY(ended);
-  return true;
-}
-
-Clock::Duration LeaseRequests::Expire() {
-  if (expiring_ > 0) return Clock::Duration::max();
-  const std::vector<LeaseId> overdue = lessor_.Overdue(kMaxExpiringAtOnce);
-  // Waiting a little longer lets leases that end close together share a sync.
-  constexpr std::chrono::milliseconds kSlack{2};
-  if (overdue.empty()) return std::max<Clock::Duration>(lessor_.UntilNextDeadline(), kSlack);
-
-  expiring_ = overdue.size();
-  for (const LeaseId id : overdue) {
-    dispatcher_.Write(
-        dispatcher_.authorizer().ForAdmin(InternalCaller()), {RequestClass::kLiveness},
-        [this, id](Batch& batch) { return EndIfOverdue(batch, id); },
-        [this, id](const absl::StatusOr<bool>& ended) {
-          if (ended.ok() && *ended) lessor_.Remove(id);
-          // After a failure, the ticker's own pace is soon enough to try again.
-          if (--expiring_ == 0 && ended.ok()) ticker_.Wake();
-        });
-  }
-  return Clock::Duration::max();
 }
 
 }  // namespace skiff

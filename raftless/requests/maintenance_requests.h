@@ -7,6 +7,7 @@
 #include "raftless/admission/caller.h"
 #include "raftless/exec/alarms.h"
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 #include "store/store.h"
 
 namespace skiff {
@@ -31,9 +32,9 @@ class MaintenanceRequests {
   MaintenanceRequests(Dispatcher& dispatcher, Alarms& alarms, Store& store)
       : dispatcher_(dispatcher), alarms_(alarms), store_(store) {}
 
-  // Succeeds if the node is taking requests. Gives the newest revision.
+  // Replies with the newest revision if the node is taking requests.
   void Probe(const Caller& caller, Done<Revision> done);
-  // The same, for a request that one node has no work for, but that only an admin may make.
+  // Like Probe(), but only for an admin. It serves etcd's calls that need no work on a single node.
   void ProbeAsAdmin(const Caller& caller, Done<Revision> done);
 
   // `self` is as for Alarms::List().

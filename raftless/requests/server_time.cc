@@ -14,7 +14,7 @@ using std::chrono::milliseconds;
 constexpr char kCeilingRecord[] = "time-ceiling";
 constexpr char kFloorRecord[] = "watermark-floor";
 
-// One write buys this much time. It is also how long time may stand still after a crash.
+// Each write puts the ceiling this far ahead. Time may stand still this long after a crash.
 constexpr milliseconds kHeadroom{1000};
 
 }  // namespace
@@ -38,7 +38,7 @@ ServerTime::ServerTime(Dispatcher& dispatcher, const Clock& clock, const Saved& 
     : dispatcher_(dispatcher),
       clock_(clock),
       started_(clock.Now()),
-      // Running on from the ceiling itself would gain time with every crash.
+      // Starting from the ceiling itself would put the time further ahead with every crash.
       time_at_start_(std::max(clock.WallTime(), saved.ceiling - kHeadroom)),
       earliest_(saved.ceiling),
       watermark_floor_(saved.watermark_floor),

@@ -7,13 +7,15 @@
 
 #include "raftless/admission/caller.h"
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 #include "store/store.h"
 
 namespace skiff {
 
 // Calendar time that never goes back. It reads the wall clock once, at the start, and runs on the
-// monotonic clock from there. It tells no time above a ceiling on disk, and a restart begins at
-// that ceiling or later. The ceiling is raised on demand, so an idle node writes nothing.
+// monotonic clock from there. It never reports a time above a ceiling that is saved on disk, and a
+// restart begins at that ceiling or later. The ceiling is raised on demand, so an idle node writes
+// nothing.
 class ServerTime {
  public:
   struct Saved {
@@ -22,7 +24,7 @@ class ServerTime {
   };
 
   static absl::StatusOr<Saved> Load(const Store& store);
-  // For a store that is being restored.
+  // Raises TimeResponse::watermark_floor in a store that is being restored.
   static absl::Status RaiseWatermarkFloor(Batch& batch, Timestamp floor);
 
   ServerTime(Dispatcher& dispatcher, const Clock& clock, const Saved& saved);

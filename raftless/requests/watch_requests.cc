@@ -8,7 +8,7 @@ void WatchRequests::Create(const Caller& caller, Stream stream, WatchRequest req
                            Done<Empty> done) {
   Authorizer& authorizer = dispatcher_.authorizer();
   if (request.keys.key.empty()) request.keys.key.push_back('\0');
-  // A refusal takes its turn in the stream, and leaves the other watches alone.
+  // A refusal is queued in order with the stream's other answers, and ends no other watch.
   const absl::Status status =
       authorizer
           .If(caller,
@@ -29,8 +29,8 @@ void WatchRequests::Create(const Caller& caller, Stream stream, WatchRequest req
 }
 
 void WatchRequests::CatchUp(const Caller& caller, Stream stream, Done<Empty> done) {
-  // Never on the consumer's thread: a watcher may outlive the node, and closing waits only for the
-  // node's own threads.
+  // This never runs on the consumer's thread: a watcher may outlive the node, and closing waits
+  // only for the node's own threads.
   dispatcher_.Read(
       dispatcher_.authorizer().ForAnyone({.priority = caller.priority, .retry_on_overload = true}),
       {RequestClass::kScans},

@@ -7,11 +7,12 @@
 
 #include "raftless/admission/caller.h"
 #include "raftless/exec/dispatcher.h"
+#include "raftless/util/done.h"
 #include "store/watch/watch_stream.h"
 
 namespace skiff {
 
-// The steps of a watch stream that need admitting. Any thread may call.
+// The steps of a watch stream that go through admission control. Any thread may call.
 class WatchRequests {
  public:
   using Stream = std::shared_ptr<WatchStream>;
@@ -23,11 +24,11 @@ class WatchRequests {
     return std::make_shared<WatchStream>(feed_, std::move(wake));
   }
 
-  // Unless `done` gets an error, the answer is in the stream. Rights are checked only here.
+  // Unless `done` gets an error, the answer is in the stream. Permissions are checked only here.
   void Create(const Caller& caller, Stream stream, WatchRequest request, WatchId id,
               Done<Empty> done);
 
-  // Reads a piece of history for a stream that is behind. It fails only with kStopped.
+  // Reads a piece of history for a stream's unsynced watches. It fails only with kStopped.
   void CatchUp(const Caller& caller, Stream stream, Done<Empty> done);
 
   WatchFeed::Stats stats() const { return feed_->stats(); }

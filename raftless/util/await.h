@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "raftless/admission/caller.h"
+#include "raftless/util/done.h"
 #include "store/base/mutex.h"
 
 namespace skiff {
