@@ -32,19 +32,22 @@ struct LockOptions {
 class Lock {
  public:
   // Waits its turn, in order of arrival. The lock is not re-entrant, and a name covers the keys
-  // under NAME/, so one lock's name must not continue another's. Fails with kAborted if an outage
-  // costs it its place in line. `kv` must outlive the lock.
+  // under NAME/, so no lock's name may start with another's name and a slash. Fails with
+  // kInvalidArgument if the name is empty, kDeadlineExceeded or kCancelled as the options say, and
+  // kAborted if its lease or key is lost while it waits, as in a long outage. `kv` must outlive the
+  // lock.
   static absl::StatusOr<std::unique_ptr<Lock>> Acquire(Kv& kv, const std::string& name,
                                                        const LockOptions& options = {});
   virtual ~Lock() = default;
 
-  // For a transaction that must run only under the lock.
+  // A comparison that holds only while the lock is held, for use in a transaction.
   virtual Compare IsHeld() const = 0;
-  // Greater than that of every earlier holder.
+  // A number that is greater than the token of every earlier holder.
   virtual Revision fencing_token() const = 0;
 
-  // These three are those of the lock's Session, in <skiff/session.h>. So they do not notice if
-  // someone deletes the lock's key, though IsHeld() does.
+  // These three forward to status(), ended() and Close() of the lock's Session, in
+  // <skiff/session.h>. So they do not notice if someone deletes the lock's key, though IsHeld()
+  // does.
   virtual absl::Status status() const = 0;
   virtual std::stop_token ended() const = 0;
   virtual absl::Status Release() = 0;
@@ -57,13 +60,13 @@ class Leadership : public Lock {
   virtual absl::Status Proclaim(std::string value) = 0;
 };
 
-// Any thread may call.
+// Chooses one leader among the candidates for a name. Any thread may call.
 class Election {
  public:
   // `kv` must outlive the election and its leaderships.
   Election(Kv& kv, std::string name) : kv_(&kv), name_(std::move(name)) {}
 
-  // Waits to become the leader.
+  // Waits to become the leader, and publishes `value`. Fails as Lock::Acquire() does.
   absl::StatusOr<std::unique_ptr<Leadership>> Campaign(const std::string& value,
                                                        const LockOptions& options = {}) const;
 

@@ -13,7 +13,8 @@
 namespace skiff {
 
 struct MachineIdOptions {
-  // By default, a name that no other guard has. A second guard of the same name fences the first.
+  // By default, a name that no other guard has. A second guard of the same name takes the id from
+  // the first.
   std::string instance{};
   bool stable = false;  // The id is kept for this instance, which must then be named.
   int machine_bits = 10;
@@ -46,8 +47,8 @@ class MachineIdGuard {
   virtual int32_t machine_id() const = 0;
   virtual const std::string& instance() const = 0;
 
-  // Each renewal moves the end of the window; during an outage it stands still. Fails for good with
-  // Error::kMachineIdLost once another has taken the id, or with kCancelled after Release().
+  // Each renewal moves the end of the window; during an outage it stands still. Fails permanently
+  // with Error::kMachineIdLost once another has taken the id, or with kCancelled after Release().
   virtual absl::StatusOr<Window> window() const = 0;
 
   // Stops once window() fails. A std::stop_callback on it may run on the guard's own thread, and

@@ -24,7 +24,7 @@ namespace skiff {
 // Any thread may call. <skiff/machine_lease_store.h> gives the limits on arguments.
 class MachineLeaseManager {
  public:
-  // The safe guard under which no lease expires.
+  // Pass this as `safe_guard` to treat no lease as expired.
   static constexpr std::chrono::milliseconds kForever = std::chrono::milliseconds::max();
 
   // `store` must outlive the manager.
@@ -34,26 +34,26 @@ class MachineLeaseManager {
 
   // Takes an id below 2^machine_bits: the instance's own, else a released one, else a new one, and
   // only then one that has not been renewed for `safe_guard`, which must be positive. A stable
-  // instance takes no expired id, and loses none. An own id that is out of range is given up.
-  // Fails with Error::kMachineIdOverflow only if no id is free.
+  // instance never takes an expired id, and its own never expires. If the instance's own id is out
+  // of range, it is given up. Fails with Error::kMachineIdOverflow only if no id is free.
   absl::StatusOr<MachineLease> Acquire(std::string_view name_space, const InstanceId& instance,
                                        int machine_bits, std::chrono::milliseconds safe_guard,
                                        Timestamp reserved_until = {});
 
-  // Takes back the lease the instance holds, as after a restart, and fences every earlier copy of
-  // it. Gives nothing if the lease was released or taken over.
+  // Takes back the lease the instance holds, as after a restart, so that earlier copies of it can
+  // no longer be renewed. Returns nothing if the lease was released or taken over.
   absl::StatusOr<std::optional<MachineLease>> Reclaim(std::string_view name_space,
                                                       std::string_view instance,
                                                       Timestamp reserved_until = {});
 
-  // Gives the lease to use from now on, or nothing if it was taken over.
+  // Returns the lease to use from now on, or nothing if it was taken over.
   absl::StatusOr<std::optional<MachineLease>> Renew(const MachineLease& lease,
                                                     Timestamp reserved_until = {});
 
   // `watermark` is the last timestamp the holder used. False if the lease was taken over.
   absl::StatusOr<bool> Release(const MachineLease& lease, Timestamp watermark);
 
-  // Frees the id of a retired instance, stable or not. Gives the freed record, if there was one.
+  // Frees the id of a retired instance, stable or not. Returns the freed record, if there was one.
   absl::StatusOr<std::optional<MachineLease>> Evict(std::string_view name_space,
                                                     std::string_view instance);
 

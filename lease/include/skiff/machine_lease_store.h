@@ -65,29 +65,29 @@ class MachineLeaseStore {
   // Up to `limit` records, released ones too, in order of id from `first_id`.
   virtual absl::StatusOr<std::vector<MachineLease>> List(std::string_view name_space,
                                                          int32_t first_id, int limit) = 0;
-  // Steps through the namespaces that have records, in an order of the store's choosing. Empty text
-  // stands before the first and after the last.
+  // Steps through the namespaces that have records, in an order of the store's choosing. Pass an
+  // empty string to get the first. An empty result means that there are no more.
   virtual absl::StatusOr<std::string> NextNamespace(std::string_view after) = 0;
 
-  // These three give nothing if there is no such id in range. They fail with kAborted if they lose
-  // a race, or if the instance has a record of its own.
+  // These three return nothing if there is no such id in range. They fail with kAborted if they
+  // lose a race, or if the instance has a record of its own.
   //
-  // An id that was evicted, or released by an instance that is not stable.
+  // Claims an id that was evicted, or released by an instance that is not stable.
   virtual Written ClaimReleased(const MachineClaim& claim) = 0;
-  // The lowest id that was never used.
+  // Claims the lowest id that was never used.
   virtual Written ClaimNew(const MachineClaim& claim) = 0;
-  // An id last renewed at or before `cutoff` by an instance that is not stable.
+  // Claims an id last renewed at or before `cutoff` by an instance that is not stable.
   virtual Written ClaimExpired(const MachineClaim& claim, Timestamp cutoff) = 0;
 
-  // These four give nothing if the stored version is no longer that of `lease`.
+  // These four return nothing if the stored version is no longer that of `lease`.
   //
   // Claims a record that Find() returned.
   virtual Written ClaimOwn(const MachineLease& lease, bool stable, Timestamp reserved_until) = 0;
-  // Advances renewed_at and reserved_until. Gives nothing for a released record.
+  // Advances renewed_at and reserved_until. Returns nothing for a released record.
   virtual Written Renew(const MachineLease& lease, Timestamp reserved_until) = 0;
   // Raises the watermark to the last timestamp the owner used, and drops the reservation. Without
-  // `watermark`, server time stands in and the reservation stays. Gives nothing for a released
-  // record.
+  // `watermark`, it uses the server's time and keeps the reservation. Returns nothing for a
+  // released record.
   virtual Written Release(const MachineLease& lease, std::optional<Timestamp> watermark) = 0;
   // Frees the id for anyone, even if its owner is stable. The watermark and reservation stay.
   virtual Written Evict(const MachineLease& lease) = 0;

@@ -15,20 +15,20 @@ namespace skiff {
 //   auto session = skiff::Session::Start(kv, 10s);
 //   if (session.ok()) kv.Put("/services/web/1", "10.0.0.7:80", (*session)->id());
 //
-// It rides out an outage of up to two thirds of its TTL. It counts as lost no later than the server
+// It survives an outage of up to two thirds of its TTL. It counts as lost no later than the server
 // could have let it expire. Destroying it revokes the lease. Any thread may call.
 class Session {
  public:
-  // `kv` and `clock` must outlive the session.
+  // Grants the lease, and fails as Kv::Grant() does. `kv` and `clock` must outlive the session.
   static absl::StatusOr<std::unique_ptr<Session>> Start(Kv& kv, std::chrono::seconds ttl,
                                                         const Clock& clock = Clock::System());
   virtual ~Session() = default;
 
   virtual LeaseId id() const = 0;
 
-  // OK while the lease lives, as far as the last renewal could tell. Then, for good:
-  // Error::kLeaseNotFound if it was revoked, kDeadlineExceeded if it could not be renewed in time,
-  // and kCancelled after Close().
+  // OK while the lease lives, as far as the last renewal could tell. After that it is permanently
+  // one of: Error::kLeaseNotFound if it was revoked, kDeadlineExceeded if it could not be renewed
+  // in time, and kCancelled after Close().
   virtual absl::Status status() const = 0;
 
   // Stops once status() is an error. A std::stop_callback on it may run on the session's own

@@ -41,9 +41,10 @@ class Snowflake {
                                                           const SnowflakeOptions& options = {});
   virtual ~Snowflake() = default;
 
-  // Waits while the clock is behind the watermark or the last id, or past the reservation.
-  // kDeadlineExceeded says which, and the generator goes on. Error::kMachineIdLost is final: start
-  // another. kOutOfRange means that the time does not fit in an id.
+  // Waits while the clock is behind the watermark or the last id, or past the reservation. If the
+  // timeout passes, kDeadlineExceeded says which it was, and the generator stays usable.
+  // Error::kMachineIdLost is final: start another. kOutOfRange means that the time does not fit in
+  // an id.
   virtual absl::StatusOr<int64_t> Next(std::chrono::nanoseconds timeout) = 0;
   absl::StatusOr<int64_t> Next() { return Next(std::chrono::nanoseconds::max()); }
 

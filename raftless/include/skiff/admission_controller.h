@@ -21,7 +21,7 @@ class AdmissionController {
  public:
   static constexpr int kMaxCapacity = 1'000'000;
   static constexpr int kMaxQueued = 1024;
-  static constexpr int kMaxPriority = 1024;  // And the least is its negative.
+  static constexpr int kMaxPriority = 1024;  // The lowest is -kMaxPriority.
   static constexpr std::chrono::minutes kMaxTimeout{1};
 
   struct Options {
@@ -41,7 +41,7 @@ class AdmissionController {
     bool closed = false;
     uint64_t admitted = 0;
     uint64_t waited = 0;                   // Callers that joined the queue.
-    std::chrono::nanoseconds wait_time{};  // What those who have left it spent there.
+    std::chrono::nanoseconds wait_time{};  // Total time in the queue of the callers that left it.
     uint64_t rejected_overloaded = 0;
     uint64_t rejected_timed_out = 0;
     uint64_t rejected_cancelled = 0;
@@ -78,7 +78,7 @@ class AdmissionController {
   ~AdmissionController();
 
   // Waits for a permit. Higher priorities go first, equal ones in order of arrival, and a newcomer
-  // never slips past the queue. A zero timeout never waits. Fails with:
+  // never overtakes the queue. A zero timeout never waits. Fails with:
   //   kInvalidArgument    the priority or the timeout is out of bounds;
   //   kResourceExhausted  the queue is full, or the timeout is zero and no permit is free;
   //   kDeadlineExceeded   the timeout passed;
@@ -87,13 +87,13 @@ class AdmissionController {
   absl::StatusOr<Permit> Acquire(int priority, std::chrono::nanoseconds timeout,
                                  const std::stop_token& stop = {});
 
-  // A permit if one is free and nobody waits. A miss is not counted as a rejection.
+  // Returns a permit if one is free and nobody waits. A miss is not counted as a rejection.
   std::optional<Permit> TryAcquire();
 
   // Acquire() without holding a thread. `done` runs exactly once, outside any lock: before this
   // returns, or on the thread that releases, cancels, expires or closes. So it should only hand
-  // work on, and must not throw. A waiter past its timeout is never granted, but may hear so only
-  // at ExpireWaiters().
+  // work on, and must not throw. A waiter past its timeout is never granted, but may not be told
+  // until ExpireWaiters() runs.
   Ticket AcquireAsync(int priority, std::chrono::nanoseconds timeout, Callback done);
   // Does nothing if the waiter has already completed.
   void Cancel(Ticket ticket);

@@ -24,7 +24,7 @@ struct AdmissionOptions {
   Budget writes{.capacity = 2048};    // Each holds its permit until its sync.
   Budget liveness{.capacity = 4096};  // Keep-alives, expiry, machine ids and health.
   std::chrono::milliseconds queue_timeout = std::chrono::seconds(5);  // At most a minute.
-  // Requests under way and replies not yet sent, together.
+  // The limit on requests under way and replies not yet sent, together.
   int64_t memory_bytes = 256 << 20;
 };
 
@@ -33,7 +33,7 @@ struct AdmissionOptions {
 struct AuthOptions {
   // "simple", or as etcd's --auth-token: "jwt,sign-method=RS256,priv-key=FILE,pub-key=FILE,ttl=5m".
   std::string token = "simple";
-  std::chrono::seconds simple_token_ttl{300};  // From its last use.
+  std::chrono::seconds simple_token_ttl{300};  // Counted from the token's last use.
   int bcrypt_cost = 10;                        // 4 to 31.
 };
 

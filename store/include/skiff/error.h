@@ -7,8 +7,8 @@
 
 namespace skiff {
 
-// The refusals that a program may want to tell apart. Each travels in an absl::Status that also has
-// a fitting code and a readable message. Later releases may add to the end of the list.
+// The refusals that a program may want to tell apart. Each is carried in an absl::Status that also
+// has a fitting code and a readable message. Later releases may add to the end of the list.
 enum class Error {
   kEmptyKey,
   kKeyNotFound,

@@ -37,7 +37,7 @@ struct RangeRequest {
 };
 
 struct RangeResponse {
-  Revision revision{};  // The store's newest, whichever was read.
+  Revision revision{};  // The store's newest, even if an older one was read.
   std::vector<KeyValue> kvs{};
   bool more = false;  // The limit cut something off.
   int64_t count = 0;  // If asked for: the keys in the range, whatever the limit and filters.
@@ -48,7 +48,8 @@ struct RangeResponse {
 struct PutRequest {
   std::string key{};
   std::string value{};
-  LeaseId lease{};  // The key ends with this lease. None detaches the key from its lease.
+  // The key is deleted when this lease ends. Zero detaches the key from any lease that it had.
+  LeaseId lease{};
   bool prev_kv = false;
   bool ignore_value = false;  // Keep the value. The key must exist.
   bool ignore_lease = false;  // Keep the lease. The key must exist.
@@ -74,8 +75,8 @@ struct DeleteResponse {
   friend bool operator==(const DeleteResponse&, const DeleteResponse&) = default;
 };
 
-// "Stored OP given", for every key in a range. If there is no key, numbers count as zero and any
-// comparison of values is false.
+// Holds if `stored <relation> given` is true of every key in a range. If there is no key, stored
+// numbers count as zero and any comparison of values is false.
 struct Compare {
   enum class Target { kVersion, kCreateRevision, kModRevision, kValue, kLease };
   enum class Relation { kEqual, kGreater, kLess, kNotEqual };
@@ -126,7 +127,7 @@ struct OpResponse : std::variant<RangeResponse, PutResponse, DeleteResponse, Txn
 };
 
 struct CompactRequest {
-  Revision revision{};    // History before this is given up.
+  Revision revision{};    // History before this is discarded.
   bool physical = false;  // Return only when it has been removed.
 };
 
@@ -161,7 +162,8 @@ struct TimeToLiveResponse {
 
 struct TimeResponse {
   Timestamp now{};
-  // A restore may have lost the records of machine ids that are in use until this time.
+  // After a restore, machine ids whose records were lost may be in use until this time. No id is
+  // claimed with a lower watermark.
   Timestamp watermark_floor{};
 };
 
