@@ -31,7 +31,7 @@ class Countdown {
     deadline_ = now + std::min(ttl_, room);
   }
 
-  // Takes up a countdown that began before a restart.
+  // Resumes a countdown that began before a restart.
   void ResumeUntil(Clock::Instant deadline) { deadline_ = deadline; }
 
  private:

@@ -1,3 +1,6 @@
+// lease/ holds the server's lease deadlines (lessor/), and what clients build on any Kv: sessions,
+// locks and elections (concurrency/), and machine ids (machine_id/). This file has the helpers for
+// time and retries that they share.
 #pragma once
 
 #include <absl/status/status.h>
@@ -13,7 +16,7 @@ inline const Clock& ClockOrSystem(const Clock* clock) {
   return clock != nullptr ? *clock : Clock::System();
 }
 
-// How long to sleep before looking again whether `clock` has reached `instant`. Any clock but the
+// How long to sleep before checking again whether `clock` has reached `instant`. Any clock but the
 // machine's may jump at any time.
 inline Clock::Duration PollInterval(const Clock& clock, Clock::Instant instant) {
   const Clock::Duration left = instant - clock.Now();
@@ -21,7 +24,7 @@ inline Clock::Duration PollInterval(const Clock& clock, Clock::Instant instant) 
   return std::min<Clock::Duration>(left, std::chrono::milliseconds(5));
 }
 
-// `start + wait`, which stops at the end of time rather than overflow.
+// `start + wait`, which saturates instead of overflowing.
 template <typename Rep, typename Period>
 Clock::Instant After(Clock::Instant start, std::chrono::duration<Rep, Period> wait) {
   if (wait <= wait.zero()) return start;

@@ -10,7 +10,7 @@ namespace skiff {
 
 class Engine;
 
-// The blocking face of an engine, for one caller.
+// Implements Node for one caller, by calling an Engine and waiting for each outcome.
 class LocalNode final : public Node {
  public:
   // Acts as the program that opened the engine, and closes it when destroyed.

@@ -14,12 +14,12 @@ namespace {
 using lock_recipe::WaiterKey;
 
 absl::Status CheckName(const std::string& name) {
-  // Its line would be every key under "/".
+  // With an empty name, every key under "/" would count as a waiter.
   if (name.empty()) return absl::InvalidArgumentError("a lock or an election needs a name");
   return absl::OkStatus();
 }
 
-absl::Status CheckPlace(const Session& session) {
+absl::Status CheckSession(const Session& session) {
   const absl::Status status = session.status();
   if (status.ok()) return absl::OkStatus();
   return absl::AbortedError("the place in line was lost: " + std::string(status.message()));
@@ -31,12 +31,12 @@ class WaitDeadline {
   explicit WaitDeadline(const LockOptions& options)
       : deadline_(After(Clock::System().Now(), options.timeout)), stop_(options.stop) {}
 
-  // Also gives up when the session ends.
+  // Makes the wait end when the session does.
   void TieTo(const Session& session) { session_ = &session; }
 
   absl::Status Check() const {
     if (stop_.stop_requested()) return absl::CancelledError("the wait was stopped");
-    if (session_ != nullptr) SKIFF_TRY(CheckPlace(*session_));
+    if (session_ != nullptr) SKIFF_TRY(CheckSession(*session_));
     if (left() <= Clock::Duration::zero()) return absl::DeadlineExceededError("the wait timed out");
     return absl::OkStatus();
   }
@@ -53,7 +53,7 @@ class WaitDeadline {
     return outcome;
   }
 
-  // OK means only that it is worth looking again.
+  // Waits for an event. OK means only that the caller should read the keys again.
   absl::Status WaitForEvent(Kv& kv, const WatchRequest& request) const {
     SKIFF_TRY(Check());
     absl::Status outcome =
@@ -96,10 +96,10 @@ absl::Status NotLeader() { return absl::AbortedError("the leadership has ended")
 class HeldLock final : public Leadership {
  public:
   HeldLock(Kv& kv, std::unique_ptr<Session> session, WaiterKey place)
-      : kv_(kv), session_(std::move(session)), place_(std::move(place)) {}
+      : kv_(kv), session_(std::move(session)), waiter_(std::move(place)) {}
 
-  Compare IsHeld() const override { return lock_recipe::Confirm(place_).when[0]; }
-  Revision fencing_token() const override { return place_.created; }
+  Compare IsHeld() const override { return lock_recipe::Confirm(waiter_).when[0]; }
+  Revision fencing_token() const override { return waiter_.created; }
   absl::Status status() const override { return session_->status(); }
   std::stop_token ended() const override { return session_->ended(); }
   absl::Status Release() override { return session_->Close(); }
@@ -107,14 +107,14 @@ class HeldLock final : public Leadership {
   absl::Status Proclaim(std::string value) override {
     if (!status().ok()) return NotLeader();
     SKIFF_ASSIGN(const TxnResponse put,
-                 kv_.Txn(lock_recipe::Proclaim(place_, session_->id(), std::move(value))));
+                 kv_.Txn(lock_recipe::Proclaim(waiter_, session_->id(), std::move(value))));
     return put.succeeded ? absl::OkStatus() : NotLeader();
   }
 
  private:
   Kv& kv_;
   const std::unique_ptr<Session> session_;
-  const WaiterKey place_;
+  const WaiterKey waiter_;
 };
 
 absl::StatusOr<std::unique_ptr<Leadership>> Contend(Kv& kv, const std::string& name,
@@ -122,8 +122,8 @@ absl::StatusOr<std::unique_ptr<Leadership>> Contend(Kv& kv, const std::string& n
                                                     const LockOptions& options) {
   SKIFF_TRY(CheckName(name));
   WaitDeadline deadline(options);
-  const Clock& clock = options.clock != nullptr ? *options.clock : Clock::System();
-  // If anything below fails, the end of the session gives the place up.
+  const Clock& clock = ClockOrSystem(options.clock);
+  // If anything below fails, destroying the session deletes the waiter's key.
   SKIFF_ASSIGN(std::unique_ptr<Session> session, Session::Start(kv, options.ttl, clock));
   deadline.TieTo(*session);
   SKIFF_ASSIGN(const TxnResponse join, deadline.Retry([&] {
@@ -131,7 +131,7 @@ absl::StatusOr<std::unique_ptr<Leadership>> Contend(Kv& kv, const std::string& n
   }));
   lock_recipe::Joined joined = lock_recipe::ReadJoin(join);
   if (!joined.is_alone) SKIFF_TRY(WaitForTurn(kv, name, joined.place, deadline));
-  SKIFF_TRY(CheckPlace(*session));
+  SKIFF_TRY(CheckSession(*session));
   return std::make_unique<HeldLock>(kv, std::move(session), std::move(joined.place));
 }
 

@@ -1,4 +1,5 @@
-// etcd's recipe for locks and elections, as requests to make and ways to read their replies.
+// lease/concurrency/ has sessions, locks and elections, like etcd's package of that name. This file
+// is etcd's recipe for the last two, as requests to make and ways to read their replies.
 //
 // Each contender for NAME puts the key NAME/LEASE under its lease, and the oldest key under NAME/
 // holds the lock, or leads. etcd's clients run the same recipe, and so contend with ours.
@@ -15,7 +16,8 @@ namespace skiff::lock_recipe {
 // The TTL of the lease granted to a contender that brings none.
 inline constexpr std::chrono::seconds kDefaultTtl{60};
 
-// A contender's place in line. It lasts as long as `key` exists with this create revision.
+// A contender's key in the queue. The contender keeps its position as long as `key` exists with
+// this create revision.
 struct WaiterKey {
   std::string key{};
   Revision created{};
@@ -24,7 +26,7 @@ struct WaiterKey {
 struct Joined {
   WaiterKey place{};
   Revision revision{};
-  bool is_new = false;    // Otherwise the lease already had this place.
+  bool is_new = false;    // Otherwise the lease already had this key.
   bool is_alone = false;  // There is no other contender, so it need not wait.
 };
 
@@ -32,24 +34,25 @@ std::string Key(std::string_view name, LeaseId lease);
 // The keys of every contender.
 KeyRange Waiters(std::string_view name);
 
-// Takes a place at the end of the line, or finds the one that the lease has, whose value it leaves.
-// The cost does not depend on the length of the line.
+// Adds a key at the end of the queue, or finds the key that the lease already has and leaves its
+// value unchanged. The cost does not depend on the length of the queue.
 TxnRequest Join(std::string_view name, LeaseId lease, std::string value);
 Joined ReadJoin(const TxnResponse& response);
-// The value that the place had already. Only for a place that is not new.
+// The value that the key already had. Call it only if the key is not new.
 const std::string& ReadOldValue(const TxnResponse& response);
 
 // Reads the first contender, if there is one.
 RangeRequest First(std::string_view name);
 
-// These four succeed only if the place still exists.
-// Reads the contender just ahead of it, if there is one.
+// These four succeed only if the waiter's key still exists. Reads the contender just ahead of it,
+// if there is one.
 TxnRequest FindAhead(std::string_view name, const WaiterKey& place);
 TxnRequest Confirm(const WaiterKey& place);
 TxnRequest Proclaim(const WaiterKey& place, LeaseId lease, std::string value);
 TxnRequest Leave(const WaiterKey& place);
 
-// Undoes a Join() that is given up. A lock that the lease held before it stays held.
+// Undoes a Join() whose caller has stopped waiting. A lock that the lease held before it stays
+// held.
 TxnRequest Abandon(std::string_view name, const Joined& joined);
 
 }  // namespace skiff::lock_recipe

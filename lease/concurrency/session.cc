@@ -73,7 +73,7 @@ class RenewingSession final : public Session {
   void Renew(Clock::Instant asked) {
     const auto interval = std::chrono::milliseconds(ttl_) / 3;
     for (Clock::Instant next = After(asked, interval); SleepUntil(next);) {
-      // The server counts from when it hears, which cannot be earlier.
+      // The server restarts the TTL when the request arrives, which is after this moment.
       asked = clock_.Now();
       const absl::Status renewed = kv_.KeepAlive(id_).status();
       if (IsError(renewed, Error::kLeaseNotFound)) return End(renewed);
@@ -103,7 +103,7 @@ class RenewingSession final : public Session {
   mutable Mutex mutex_;
   CondVar changed_;
   mutable absl::Status status_ ABSL_GUARDED_BY(mutex_);
-  absl::Status failure_ ABSL_GUARDED_BY(mutex_);  // Of the last renewal.
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);  // The last renewal's error.
   Clock::Instant deadline_ ABSL_GUARDED_BY(mutex_);
 
   std::jthread renewer_;

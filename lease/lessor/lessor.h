@@ -1,14 +1,19 @@
-// The deadlines of a node's leases. The store holds their records and keys.
+// lease/lessor/ keeps the deadlines of a node's leases in memory, and the store holds their records
+// and keys. The lessor only says which leases are overdue: raftless/background/lease_expirer.h
+// revokes them. A lease never expires before its TTL has passed since its last acknowledged
+// renewal.
 //
-// Deadlines lie on the node's running time, which stands still while the node is down. Renewals
-// are far too many to write, so a lease's record is in one of two states:
+// Deadlines are measured in the node's running time, which stands still while the node is down.
+// Renewals are far too many to write, so a lease's record is in one of two states:
 //
-//   steady    It has no deadline, and renewals stay in memory. After a crash nobody knows when the
-//             last one came, so the lease gets its whole TTL, and starts counting.
-//   counting  It has a deadline, which a further crash does not move, so a crash loop cannot keep a
-//             dead lease alive. A renewal must make the record steady before it is acknowledged.
+//   unpersisted   The record has no deadline, and renewals stay in memory. After a crash nobody
+//                 knows when the last one came, so the lease gets its whole TTL and is
+//                 checkpointed.
+//   checkpointed  The record has a deadline, which a further crash does not move, so a crash loop
+//                 cannot keep a dead lease alive. A renewal must remove the deadline from the
+//                 record before it is acknowledged.
 //
-// A clean stop makes every record counting. The saved running time may lag after a crash, which can
+// A clean stop checkpoints every lease. The saved running time may lag after a crash, which can
 // only lengthen a lease.
 #pragma once
 
@@ -30,7 +35,7 @@ namespace skiff {
 // Any thread may call.
 class Lessor {
  public:
-  // Nothing is due this soon after a start, so that holders can reconnect.
+  // No lease expires this soon after a start, so that holders can reconnect.
   static constexpr std::chrono::seconds kGrace{1};
 
   struct Stats {
@@ -38,27 +43,27 @@ class Lessor {
     int64_t granted = 0;
     int64_t renewed = 0;
     int64_t ended = 0;
-    int64_t expired = 0;  // Those that were overdue when they ended.
+    int64_t expired = 0;  // Leases that were overdue when they ended.
   };
 
-  // Takes up the leases in `records`, with the running time that was last saved.
+  // Resumes the leases in `records`, with the running time that was last saved.
   Lessor(const Clock& clock, std::chrono::milliseconds running_time,
          const std::vector<LeaseRecord>& records);
 
   std::chrono::milliseconds running_time() const;
 
   void Add(LeaseId id, std::chrono::seconds ttl);
-  // Says that a revoke is on its way to disk.
+  // Records that a revoke is on its way to disk.
   void MarkEnding(LeaseId id);
   void Remove(LeaseId id);
 
   // Restarts the countdown, unless the lease is unknown or overdue. Returns the TTL if that may be
   // acknowledged at once. Otherwise only the lease's record can tell what to answer.
   std::optional<std::chrono::seconds> Renew(LeaseId id);
-  // Says that the lease's record has no deadline now.
+  // Records that the lease's record no longer has a deadline.
   void MarkUnpersisted(LeaseId id);
 
-  // Makes every steady lease counting, and returns the records to write for them.
+  // Marks every unpersisted lease as checkpointed, and returns the records to write for them.
   std::vector<LeaseRecord> Checkpoint();
   bool any_checkpointed() const;
 
@@ -70,7 +75,7 @@ class Lessor {
   Clock::Duration UntilNextDeadline() const;
 
   std::optional<std::chrono::seconds> Remaining(LeaseId id) const;
-  // The soonest to expire first.
+  // Returns every lease, the soonest to expire first.
   std::vector<LeaseId> List() const;
   size_t size() const;
   Stats stats() const;

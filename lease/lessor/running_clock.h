@@ -11,16 +11,16 @@
 
 namespace skiff {
 
-// The machine's time, less any in which the node could not take renewals, since that must not count
-// against leases. Such time shows in two ways. If the whole process stands still, there is a gap
-// between readings, so read the clock at least every kHeartbeat. If one thread does, it is late
-// with something it was expected to do.
+// The machine's monotonic time, less the stalls in which the node could not take renewals, since
+// those must not count against leases. A stall is detected in two ways. If the whole process stops,
+// there is a gap between readings, so read the clock at least every kHeartbeat. If one thread
+// stops, a StallGuard is held for too long.
 class RunningClock final : public Clock {
  public:
   static constexpr std::chrono::milliseconds kHeartbeat{100};
   static constexpr std::chrono::milliseconds kShortestPause = 5 * kHeartbeat;
 
-  // Destroy it when the expected thing has happened.
+  // Destroy it when the work that it watches has been done.
   using StallGuard = std::shared_ptr<void>;
 
   explicit RunningClock(const Clock& machine) : machine_(machine), last_reading_(machine.Now()) {}
@@ -32,7 +32,7 @@ class RunningClock final : public Clock {
 
   Timestamp WallTime() const override { return machine_.WallTime(); }
 
-  // The clock stops if this is still held after kShortestPause. It must not outlive the clock.
+  // The clock stops if the guard is still held after kShortestPause. It must not outlive the clock.
   StallGuard WatchForStall() {
     const MutexLock lock(mutex_);
     const auto entry = stops_.insert(Advance() + kShortestPause);

@@ -64,7 +64,7 @@ class Fields {
 
 absl::StatusOr<MachineKeys> MachineKeys::For(std::string_view name_space) {
   SKIFF_TRY(CheckMachineName("namespace", name_space));
-  // Without its slashes, no namespace's prefix covers another's.
+  // Slashes are escaped, so that no namespace's prefix covers another's.
   const std::string escaped =
       absl::StrReplaceAll(std::string(name_space), {{"%", "%25"}, {"/", "%2F"}});
   return MachineKeys(absl::StrCat(kRoot, escaped, "/"));

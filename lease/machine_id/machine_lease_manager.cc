@@ -22,11 +22,11 @@ constexpr int kListPageSize = 1000;
 
 absl::Status LostRace() { return absl::AbortedError("the record changed"); }
 
-// For a write that was based on a record just read, so that giving nothing means a lost race.
+// For a write that was based on a record just read, where an empty result means a lost race.
 Written MustApply(Written written) { return written.ok() && !*written ? LostRace() : written; }
 
 // A race is lost only when another caller wins it, so there is no limit on attempts. The random
-// pause thins out a crowd that wants the same id.
+// pause spreads out callers that want the same id.
 template <typename Attempt>
 Written RetryLostRaces(const Attempt& attempt) {
   constexpr microseconds kLongestPause = milliseconds(100);

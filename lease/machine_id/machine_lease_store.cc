@@ -1,6 +1,8 @@
+// lease/machine_id/ gives each process a small number that no other has, and builds snowflake ids
+// on it. No two holders of an id ever have overlapping windows of timestamps. This file implements
 // MachineLeaseStore on a Kv.
 //
-// A record is the truth about its id. Beside it are indexes, so that no claim has to search: the
+// Each id has one authoritative record. Beside it are indexes, so that no claim has to search: the
 // instance's key, a queue of held ids by renewed_at, a queue of free ids by released_at, and the
 // count of ids ever used. Swap() changes a record and its index keys in one transaction, on the
 // condition that the record is still as it was read.
@@ -33,7 +35,8 @@ absl::Status LostRace() { return absl::AbortedError("another claim came first");
 
 bool HasOwner(const MachineLease& lease) { return !lease.released_at || lease.instance.stable; }
 
-// The queue in which a record waits for its next owner. Those of stable instances are in none.
+// The queue in which a record waits for its next owner. The records of stable instances are in
+// none.
 enum class Queue { kNone, kHeld, kFree };
 
 Queue QueueOf(const MachineLease& lease) {
@@ -270,8 +273,8 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
     return record;
   }
 
-  // The slow way to a record in `queue`, for when the bit width has shrunk and the front of the
-  // queue is out of range.
+  // Scans for a record in `queue`. This is the slow path, for when the bit width has shrunk and the
+  // front of the queue is out of range.
   absl::StatusOr<std::optional<Record>> Search(const MachineKeys& keys, Queue queue, int64_t end_id,
                                                std::optional<Timestamp> cutoff) {
     for (int64_t first_id = 0; first_id < end_id; first_id += kSearchPageSize) {
@@ -300,7 +303,7 @@ class KvMachineLeaseStore final : public MachineLeaseStore {
   }
 
   // Replaces `before`, which is null for a new id, as part of `txn`. Gives nothing if the record
-  // has changed, and fails with kAborted if its new owner has come by another.
+  // has changed, and fails with kAborted if its new owner has meanwhile acquired another id.
   Written Swap(const MachineKeys& keys, const Record* before, MachineLease after,
                TxnRequest txn = {}) {
     after.version = NewVersion();

@@ -12,7 +12,7 @@ namespace skiff {
 inline constexpr size_t kMaxMachineNameBytes = 255;
 inline constexpr int kMaxMachineBits = 31;
 // The end of the year 9999. A watermark never falls, so one given in microseconds by mistake would
-// spoil its id for good.
+// make its id unusable for ever.
 inline constexpr Timestamp kLastMachineTime{std::chrono::milliseconds(253'402'300'799'999)};
 
 // `what` names the argument in the message.

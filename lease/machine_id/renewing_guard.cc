@@ -16,7 +16,8 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// A reservation cannot be taken back after a crash, so a slip of the unit would spoil an id.
+// A reservation cannot be taken back after a crash, so one given in the wrong unit would block an
+// id.
 constexpr std::chrono::hours kLongestReservation{24};
 
 constexpr std::chrono::minutes kLongestUsualWait{1};
@@ -31,11 +32,8 @@ std::string UniqueInstanceName() {
                       absl::Hex(random(), absl::kZeroPad8));
 }
 
-const Clock& ClockOf(const MachineIdOptions& options) {
-  return options.clock != nullptr ? *options.clock : Clock::System();
-}
-
-// Every claim raises the watermark to the reservation, so if it has not moved, there was none.
+// Every claim raises the watermark to the reservation, so an unchanged watermark shows that nobody
+// has claimed the id since.
 bool IsSameTenure(const MachineLease& ours, const MachineLease& stored) {
   return ours.reserved_until > ours.watermark && stored.watermark == ours.watermark &&
          stored.machine_id == ours.machine_id && !stored.released_at;
@@ -63,22 +61,22 @@ absl::StatusOr<std::unique_ptr<RenewingGuard>> RenewingGuard::Acquire(
     SKIFF_ASSIGN(const MachineLease lease,
                  MachineLeaseManager(*store).Acquire(
                      name_space, instance, options.machine_bits, options.safe_guard,
-                     ClockOf(options).WallTime() + options.reservation));
+                     ClockOrSystem(options.clock).WallTime() + options.reservation));
     return std::make_unique<RenewingGuard>(std::move(store), lease, options);
   };
-  const auto is_spoilt = [&](const RenewingGuard& guard) {
+  const auto is_blocked = [&](const RenewingGuard& guard) {
     return guard.window().value_or(Window()).watermark >
-           ClockOf(options).WallTime() + options.reservation + kLongestUsualWait;
+           ClockOrSystem(options.clock).WallTime() + options.reservation + kLongestUsualWait;
   };
 
-  // A holder whose clock ran far ahead has left an id that would keep us waiting. While we hold
-  // that one, another name gets another id.
+  // A holder whose clock ran far ahead may have left an id whose watermark would keep us waiting.
+  // In that case we keep holding that id, so that a claim under another name gets a different one.
   SKIFF_ASSIGN(std::unique_ptr<RenewingGuard> guard, acquire());
-  std::vector<std::unique_ptr<RenewingGuard>> spoilt;
-  while (options.instance.empty() && spoilt.size() < kMostPassedOver && is_spoilt(*guard)) {
+  std::vector<std::unique_ptr<RenewingGuard>> blocked;
+  while (options.instance.empty() && blocked.size() < kMostPassedOver && is_blocked(*guard)) {
     absl::StatusOr<std::unique_ptr<RenewingGuard>> other = acquire();
     if (!other.ok()) break;
-    spoilt.push_back(std::exchange(guard, *std::move(other)));
+    blocked.push_back(std::exchange(guard, *std::move(other)));
   }
   return guard;
 }
@@ -86,7 +84,7 @@ absl::StatusOr<std::unique_ptr<RenewingGuard>> RenewingGuard::Acquire(
 RenewingGuard::RenewingGuard(std::unique_ptr<MachineLeaseStore> store, const MachineLease& lease,
                              const MachineIdOptions& options)
     : store_(std::move(store)),
-      clock_(ClockOf(options)),
+      clock_(ClockOrSystem(options.clock)),
       machine_id_(lease.machine_id),
       instance_(lease.instance.name),
       reservation_(options.reservation),

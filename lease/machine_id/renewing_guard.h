@@ -11,7 +11,7 @@
 
 namespace skiff {
 
-// The one MachineIdGuard, with what the snowflake generator also needs of it.
+// The implementation of MachineIdGuard, with what the snowflake generator also needs of it.
 class RenewingGuard final : public MachineIdGuard {
  public:
   static absl::StatusOr<std::unique_ptr<RenewingGuard>> Acquire(Kv& kv,
@@ -29,7 +29,7 @@ class RenewingGuard final : public MachineIdGuard {
 
   absl::Status CheckProcess() const { return fork_.status(); }
   const Clock& clock() const { return clock_; }
-  // For when the clock has passed the reservation. Gives the failure of the last renewal, if any.
+  // Call it when the clock has passed the reservation. Returns the last renewal's error, if any.
   absl::Status RenewSoon();
 
  private:

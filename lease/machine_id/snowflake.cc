@@ -65,7 +65,7 @@ class Generator final : public Snowflake {
   using Attempt = std::variant<int64_t, Delay>;
 
   static Delay Behind(milliseconds gap, const char* what) {
-    // The clock may be put right at any moment.
+    // The clock may be corrected at any moment.
     return {std::clamp(gap, milliseconds(1), milliseconds(10)),
             absl::StrCat("the clock is ", gap.count(), " ms behind ", what)};
   }
@@ -75,7 +75,8 @@ class Generator final : public Snowflake {
     const MutexLock lock(mutex_);
     SKIFF_ASSIGN(const MachineIdGuard::Window window, guard_->window());
     const Timestamp now = guard_->clock().WallTime();
-    // First, so that a clock that is far out is not written into a reservation on our account.
+    // This check comes first, so that a badly wrong clock does not trigger a renewal that would
+    // write its time into a reservation.
     SKIFF_TRY(CheckTime(now, options_));
     if (now <= window.watermark) return Behind(window.watermark - now, "the id's watermark");
     if (now < last_) return Behind(last_ - now, "the last id");
@@ -101,7 +102,7 @@ class Generator final : public Snowflake {
 
   Mutex mutex_;
   Timestamp last_ ABSL_GUARDED_BY(mutex_);
-  int64_t sequence_ ABSL_GUARDED_BY(mutex_) = 0;  // The next to use at last_.
+  int64_t sequence_ ABSL_GUARDED_BY(mutex_) = 0;  // The next number to use at last_.
 };
 
 }  // namespace
@@ -116,7 +117,7 @@ absl::StatusOr<std::unique_ptr<Snowflake>> Snowflake::Start(Kv& kv, const std::s
   }
   SKIFF_TRY(CheckMachineTime("epoch", options.epoch));
   const Clock* clock = options.machine.clock;
-  SKIFF_TRY(CheckTime((clock != nullptr ? *clock : Clock::System()).WallTime(), options));
+  SKIFF_TRY(CheckTime(ClockOrSystem(clock).WallTime(), options));
   SKIFF_ASSIGN(auto guard, RenewingGuard::Acquire(kv, name_space, options.machine));
   return std::make_unique<Generator>(std::move(guard), options);
 }

@@ -57,9 +57,9 @@ void Admission::Admit(RequestClass request_class, const Caller& caller, Done<Per
 
 void Admission::Enqueue(Waiter waiter) {
   if (!HasMemoryFor(waiter.request_class)) return RefuseForMemory(std::move(waiter));
-  AdmissionController& request_class = controller(waiter.request_class);
+  AdmissionController& queue = controller(waiter.request_class);
   const int priority = waiter.priority;
-  request_class.AcquireAsync(
+  queue.AcquireAsync(
       priority, queue_timeout_,
       [this, waiter = std::move(waiter)](absl::StatusOr<Permit> permit) mutable {
         if (!permit.ok()) return Refuse(std::move(waiter));

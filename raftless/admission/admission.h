@@ -1,3 +1,8 @@
+// raftless/admission/ decides which requests may run, and when.
+//
+//   1. A client's request runs only while it holds a permit of its RequestClass. Each class has its
+//      own permits and its own bounded queue, so no class can starve another.
+//   2. As the MemoryBudget fills, scans are refused first, and liveness requests never are.
 #pragma once
 
 #include <absl/functional/any_invocable.h>
@@ -29,10 +34,10 @@ class Admission {
   static absl::StatusOr<std::unique_ptr<Admission>> Create(const AdmissionOptions& options,
                                                            const Clock& clock);
 
-  // A permit, if the request can start at once.
+  // Returns a permit if the request can start at once.
   std::optional<Permit> TryAdmit(RequestClass request_class);
-  // Fails with kStopped or, unless the caller is patient, with kTooManyRequests. `done` may run on
-  // a thread that is giving a permit back, so it should only hand work on.
+  // Fails with kStopped or, unless the caller has retry_on_overload, with kTooManyRequests. `done`
+  // may run on a thread that is giving a permit back, so it should only hand work on.
   void Admit(RequestClass request_class, const Caller& caller, Done<Permit> done);
 
   // Times out waiters, and lets paused callers try again. Call it often.

@@ -1,5 +1,5 @@
 // A released permit passes straight to the next waiter, so nobody waits while one is free. That is
-// why a newcomer who finds a free permit cannot be slipping past the queue.
+// why a newcomer who finds a free permit cannot be overtaking the queue.
 
 #include <absl/strings/str_cat.h>
 #include <skiff/admission_controller.h>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "raftless/admission/ageing_queue.h"
+#include "raftless/util/await.h"
 #include "store/base/mutex.h"
 #include "store/base/status_macros.h"
 
@@ -60,33 +61,6 @@ absl::Status CheckRequest(int priority, std::chrono::nanoseconds timeout) {
   return CheckBounds("timeout in nanoseconds", timeout.count(), 0, kLongest.count());
 }
 
-// Carries one answer to a blocked thread.
-class Promise {
- public:
-  void Put(absl::StatusOr<Permit> result) {
-    MutexLock lock(mutex_);
-    result_.emplace(std::move(result));
-    filled_.NotifyOne();  // Under the lock, since the receiver destroys the mailbox.
-  }
-
-  // May return early.
-  void WaitFor(std::chrono::nanoseconds timeout) {
-    MutexLock lock(mutex_);
-    if (!result_) filled_.WaitFor(mutex_, timeout);
-  }
-
-  absl::StatusOr<Permit> Take() {
-    MutexLock lock(mutex_);
-    while (!result_) filled_.Wait(mutex_);
-    return *std::move(result_);
-  }
-
- private:
-  Mutex mutex_;
-  CondVar filled_;
-  std::optional<absl::StatusOr<Permit>> result_ ABSL_GUARDED_BY(mutex_);
-};
-
 }  // namespace
 
 // Shared with the permits. It reads the clock only while somebody waits, so never once closed.
@@ -124,7 +98,7 @@ class AdmissionController::State : public std::enable_shared_from_this<State> {
         answer.emplace(RejectOverloaded("no permit is free"));
       } else {
         const Clock::Instant now = clock_.Now();
-        expired = Expire(now);  // Those who can no longer be granted must not fill the queue.
+        expired = Expire(now);  // Waiters that have timed out must not fill the queue.
         if (stats_.queued == stats_.max_queued) {
           answer.emplace(RejectOverloaded("no permit is free and the queue is full"));
         } else {
@@ -308,20 +282,19 @@ AdmissionController::~AdmissionController() { Close(); }
 absl::StatusOr<Permit> AdmissionController::Acquire(int priority, std::chrono::nanoseconds timeout,
                                                     const std::stop_token& stop) {
   const std::shared_ptr<State> state = state_;  // The controller may be destroyed during the wait.
-  Promise mailbox;
-  const Ticket ticket = state->Acquire(
-      priority, timeout, stop, [&](absl::StatusOr<Permit> got) { mailbox.Put(std::move(got)); });
-  if (ticket == kNoTicket) return mailbox.Take();
+  Promise<Permit> promise;
+  const Ticket ticket = state->Acquire(priority, timeout, stop, promise.done());
+  if (ticket == kNoTicket) return promise.Take();
 
   const std::stop_callback on_stop(stop, [&] { state->Cancel(ticket); });
   while (const std::optional<Clock::Duration> left = state->TimeLeft(ticket)) {
     if (left->count() > 0) {
-      mailbox.WaitFor(*left);
+      promise.WaitFor(*left);
     } else {
       state->ExpireWaiters();
     }
   }
-  return mailbox.Take();
+  return promise.Take();
 }
 
 std::optional<Permit> AdmissionController::TryAcquire() { return state_->TryAcquire(); }

@@ -12,11 +12,11 @@ namespace skiff {
 // Orders waiters by priority plus the whole steps they have waited, and ties by arrival. Each
 // operation takes amortised O(log n). Not thread-safe.
 //
-// A heap will not do, since two waiters that gain their units at different moments keep changing
-// places. But give each the fixed rank `priority * step - arrival`, and its aged priority is
-// `floor((rank + now) / step)`. So the highest rank gives the best aged priority, that gives the
-// least rank which ties with it, and a tree of maxima over the order of arrival finds the first
-// waiter with such a rank.
+// A heap does not work, because two waiters that gain priority at different moments keep changing
+// places. Instead each waiter has the fixed rank `priority * step - arrival`, and its aged priority
+// is `floor((rank + now) / step)`. The highest rank therefore has the best aged priority. From that
+// follows the lowest rank that ties with it, and a tree of maxima over the order of arrival finds
+// the first waiter with at least that rank.
 class AgeingQueue {
  public:
   explicit AgeingQueue(Clock::Duration step) : step_(step.count()) {}
@@ -25,7 +25,7 @@ class AgeingQueue {
   void Push(uint64_t id, int priority, Clock::Instant now);
   // `id` must be in the queue.
   void Remove(uint64_t id);
-  // Whose turn it is. The queue must not be empty.
+  // Returns the id of the waiter that goes next. The queue must not be empty.
   uint64_t Front(Clock::Instant now) const;
 
  private:

@@ -82,7 +82,8 @@ absl::Status Access::Check(const RangeRequest& request) const {
 
 absl::Status Access::Check(const PutRequest& request) const {
   if (is_unlimited()) return absl::OkStatus();
-  return Check(DeleteRequest{request.key, request.prev_kv});  // It needs the same.
+  // A put needs the same permissions as a delete.
+  return Check(DeleteRequest{request.key, request.prev_kv});
 }
 
 absl::Status Access::Check(const DeleteRequest& request) const {

@@ -13,7 +13,7 @@
 
 namespace skiff {
 
-// A user's roles, joined.
+// The union of the permissions of a user's roles.
 struct Permissions {
   static absl::StatusOr<Permissions> Load(Reader& reader, std::string name);
 
@@ -32,10 +32,11 @@ class Access {
   static Access Unlimited() { return {}; }
   // `why` is kNoIdentity, kInvalidToken, or a failure to find out.
   static Access Anonymous(absl::Status why);
-  // A token issued before the last change to users or roles opens no key, for `staleness`.
+  // `staleness` is set for a token that was issued before the last change to users or roles. Every
+  // check of a key then fails with it.
   static Access Of(std::shared_ptr<const Permissions> permissions, absl::Status staleness = {});
 
-  // It is in order to show no token at all.
+  // Fails for a bad token, but succeeds for a caller that shows none.
   absl::Status CheckToken() const;
   absl::Status CheckIdentity() const { return anonymity_; }
   absl::Status CheckAdmin() const;
@@ -49,7 +50,7 @@ class Access {
   absl::Status Check(const DeleteRequest& request) const;
   absl::Status Check(const TxnRequest& request) const;
 
-  // A lease stands for its keys, so these need the store.
+  // Using a lease needs permission for its keys, so these read the store.
   absl::Status CheckLease(Use use, LeaseId id, Reader& reader) const;
   absl::Status CheckLeases(const PutRequest& request, Reader& reader) const;
   absl::Status CheckLeases(const TxnRequest& request, Reader& reader) const;

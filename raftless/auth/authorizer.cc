@@ -34,7 +34,7 @@ absl::StatusOr<Access> Authorizer::Authenticate(const Credentials* credentials) 
 
 absl::StatusOr<std::shared_ptr<const Permissions>> Authorizer::PermissionsFor(
     const std::string& name) {
-  // The view is taken under the lock, so that Update() cannot be followed by older rights.
+  // The view is taken under the lock, so that older permissions cannot be cached after an Update().
   const MutexLock lock(mutex_);
   if (const auto known = permissions_.find(name); known != permissions_.end()) return known->second;
   const std::shared_ptr<const ReadView> view = store_.view();

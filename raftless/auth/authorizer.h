@@ -1,6 +1,7 @@
-// The one place that decides who a caller is and whether a request may go on. The pipeline runs
-// nothing without a AuthDecision, and only the gate makes one, so a new kind of request does not
-// compile until it has said what it needs.
+// raftless/auth/ holds users, roles and tokens. The Authorizer is the one place that decides who a
+// caller is and whether a request may go on. The Dispatcher runs no client's request without an
+// AuthDecision, and only the Authorizer makes one, so a new kind of request does not compile until
+// it has said which permission it needs.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -20,7 +21,7 @@
 
 namespace skiff {
 
-// The gate's answer to one request. It must not outlive the Caller.
+// The Authorizer's answer to one request. It must not outlive the Caller.
 class AuthDecision {
  public:
   const Caller& caller() const { return caller_; }
@@ -85,7 +86,7 @@ class Authorizer {
   std::atomic<int64_t> revision_;
 
   Mutex mutex_;
-  // Of users that exist and have called since the last change.
+  // A cache, for the users that exist and have called since the last change.
   absl::flat_hash_map<std::string, std::shared_ptr<const Permissions>> permissions_
       ABSL_GUARDED_BY(mutex_);
 };

@@ -96,7 +96,8 @@ class JwtTokens final : public Tokens {
         {claims["username"], static_cast<int64_t>(revision)}, claims["nbf"], claims["exp"]};
   }
 
-  // A signature takes longer to check than most requests take to answer.
+  // Verified tokens are cached, because a signature takes longer to check than most requests take
+  // to answer.
   std::optional<Claims> Recall(const std::string& token) {
     const MutexLock lock(mutex_);
     const auto it = verified_.find(token);

@@ -1,4 +1,4 @@
-// bcrypt. By design each call takes tens of milliseconds.
+// Hashes and checks passwords with bcrypt. By design, each call takes tens of milliseconds.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -7,7 +7,7 @@
 
 namespace skiff {
 
-inline constexpr size_t kMaxPasswordBytes = 72;  // It reads no more.
+inline constexpr size_t kMaxPasswordBytes = 72;  // bcrypt ignores the rest.
 
 absl::StatusOr<std::string> HashPassword(const std::string& password, int cost);
 bool IsPassword(const std::string& password, const std::string& hash);

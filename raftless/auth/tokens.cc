@@ -17,7 +17,7 @@
 namespace skiff {
 namespace {
 
-// Random names for logins that are kept in memory, for as long as they are in use.
+// Random tokens, whose logins are kept in memory for as long as they are in use.
 class SimpleTokens final : public Tokens {
  public:
   SimpleTokens(std::chrono::seconds ttl, const Clock& clock) : ttl_(ttl), clock_(clock) {}
@@ -71,7 +71,7 @@ class SimpleTokens final : public Tokens {
 
   Mutex mutex_;
   absl::flat_hash_map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
-  size_t kept_ ABSL_GUARDED_BY(mutex_) = 0;  // By the last MaybeDropExpired().
+  size_t kept_ ABSL_GUARDED_BY(mutex_) = 0;  // How many tokens the last MaybeDropExpired() kept.
   uint64_t issued_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -13,16 +13,16 @@ namespace skiff {
 // What a token stands for.
 struct Login {
   std::string user{};
-  int64_t revision = 0;  // Of users and roles, when the password was checked.
-  // A token that carries this lasts until the password changes. One that does not goes stale with
-  // the revision.
+  int64_t revision = 0;  // The auth revision at which the password was checked.
+  // A token that carries this lasts until the password changes. A token without it goes stale when
+  // the auth revision changes.
   std::optional<std::string> password_hash{};
 };
 
 // Any thread may call.
 class Tokens {
  public:
-  // Of the kind that `options` name. `clock` must outlive them.
+  // Creates the kind of tokens that `options` name. `clock` must outlive them.
   static absl::StatusOr<std::unique_ptr<Tokens>> Create(const AuthOptions& options,
                                                         const Clock& clock);
   virtual ~Tokens() = default;

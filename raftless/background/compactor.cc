@@ -23,8 +23,8 @@ Compactor::Compactor(Dispatcher& dispatcher, Alarms& alarms, Store& store,
       store_(store),
       options_(options),
       retention_(options, now),
-      // What an earlier run left to reclaim is not recorded, but no live data takes three times its
-      // size.
+      // The dead space that an earlier run left is not recorded. Live data never takes three times
+      // its size, so anything beyond that is dead.
       dead_bytes_(std::max<int64_t>(
           store.database()->stats().table_bytes - 3 * store.view()->state.log_bytes, 0)) {}
 
@@ -85,7 +85,7 @@ void Compactor::Tick(Clock::Instant now) {
 
   const std::optional<Revision> compact_revision = retention_.Poll(now, state.revision);
   if (!compact_revision || *compact_revision <= state.compacted) return;
-  // If this fails, the next one covers for it.
+  // If this fails, the next compaction removes the same history.
   Compact(InternalCaller(), {*compact_revision},
           [this, compact_revision](const absl::StatusOr<Revision>& compacted) {
             if (!compacted.ok()) return;
@@ -94,10 +94,10 @@ void Compactor::Tick(Clock::Instant now) {
           });
 }
 
-void Compactor::StartPhysicalCompaction(Done<Revision> compacted) {
+void Compactor::StartPhysicalCompaction(Done<Revision> done) {
   {
     const MutexLock lock(mutex_);
-    if (compacted) waiting_.push_back(std::move(compacted));
+    if (done) waiting_.push_back(std::move(done));
     if (std::exchange(compacting_, true)) return;
   }
   SubmitStep();
@@ -142,10 +142,10 @@ void Compactor::MaybeReclaimSpace(int64_t kept_bytes) {
     rewriter_.Post([this, dead_bytes = std::exchange(dead_bytes_, 0)] {
       if (store_.database()->Rewrite().ok()) return;
       const MutexLock lock(mutex_);
-      dead_bytes_ += dead_bytes;  // Another is tried once the store can be written to.
+      dead_bytes_ += dead_bytes;  // It is retried once the store can be written to.
     });
   } else if (unflushed_bytes_ >= kMinReclaimBytes) {
-    // Listings step over the sweep's deletions for as long as those stay in memory.
+    // Listings step over compaction's deletions for as long as those stay in the memtables.
     unflushed_bytes_ = 0;
     rewriter_.Post([this] { store_.database()->StartFlush(); });
   }

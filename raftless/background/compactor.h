@@ -1,3 +1,6 @@
+// raftless/background/ holds the work that the node starts itself, from Engine::Tick(): compaction,
+// lease expiry and lease checkpoints. While the node runs, all of it writes through the committer,
+// so it is ordered with clients' writes.
 #pragma once
 
 #include <skiff/requests.h>
@@ -15,24 +18,26 @@
 
 namespace skiff {
 
-// Gives up history, and then gets its disk space back. Raising the floor is one small write. The
-// sweep that follows takes its turn among other writes, a step at a time. Any thread may call.
+// Discards history, and then reclaims its disk space. Raising the compact revision is one small
+// write. The physical compaction that follows runs a step at a time, between other writes. Any
+// thread may call.
 class Compactor {
  public:
   Compactor(Dispatcher& dispatcher, Alarms& alarms, Store& store, const NodeOptions& options,
             Clock::Instant now);
 
-  // Gives the newest revision.
+  // Replies with the newest revision. Fails as Kv::Compact() does.
   void Compact(const Caller& caller, CompactRequest request, Done<Revision> done);
 
-  // Finishes the sweep, and returns all dead space at once. Other requests go on meanwhile.
+  // Finishes physical compaction, and reclaims all dead space at once. Other requests go on
+  // meanwhile.
   void Defragment(const Caller& caller, Done<Empty> done);
 
-  // Compacts what the options no longer keep, and takes up a sweep that a crash or a failed write
-  // cut short. Only the ticker may call.
+  // Compacts what the options no longer keep, and resumes a physical compaction that a crash or a
+  // failed write cut short. Only the ticker may call.
   void Tick(Clock::Instant now);
 
-  // Call once the pipeline has closed.
+  // Call once the Dispatcher has closed.
   void Close();
 
  private:
@@ -42,8 +47,8 @@ class Compactor {
     StoreState state{};
   };
 
-  // `swept`, if any, is called when the sweep has reached the present floor.
-  void StartPhysicalCompaction(Done<Revision> compacted);
+  // `done`, if not null, is called when physical compaction has reached the compact revision.
+  void StartPhysicalCompaction(Done<Revision> done);
   void Rewrite(Done<Empty> done);
   void SubmitStep();
   void OnStep(const absl::StatusOr<Step>& step);
@@ -58,9 +63,10 @@ class Compactor {
   Mutex mutex_;
   bool compacting_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<Done<Revision>> waiting_ ABSL_GUARDED_BY(mutex_);
-  std::vector<Done<Empty>> defragmenting_ ABSL_GUARDED_BY(mutex_);  // They share the next rewrite.
-  int64_t dead_bytes_ ABSL_GUARDED_BY(mutex_);  // Swept since the files were last rewritten.
-  int64_t unflushed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Swept since the last flush or rewrite.
+  // These calls of Defragment() share the next rewrite.
+  std::vector<Done<Empty>> defragmenting_ ABSL_GUARDED_BY(mutex_);
+  int64_t dead_bytes_ ABSL_GUARDED_BY(mutex_);  // Removed since the files were last rewritten.
+  int64_t unflushed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Removed since the last flush or rewrite.
 
   ThreadPool rewriter_{"skiff-rewrite", 1};
 };

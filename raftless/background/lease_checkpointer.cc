@@ -28,15 +28,15 @@ absl::StatusOr<std::unique_ptr<LeaseCheckpointer>> LeaseCheckpointer::Recover(St
     for (LeaseRecord& record : records) record.deadline.reset();
   }
 
-  std::unique_ptr<LeaseCheckpointer> keeper(
+  std::unique_ptr<LeaseCheckpointer> checkpointer(
       new LeaseCheckpointer(store, clock, milliseconds(running_time), records));
   {
-    const MutexLock lock(keeper->mutex_);
-    keeper->trusted_ = trusted;
+    const MutexLock lock(checkpointer->mutex_);
+    checkpointer->trusted_ = trusted;
   }
   // If this fails, leases merely last longer after another crash. The next write reports the cause.
-  keeper->SaveDeadlines().IgnoreError();
-  return keeper;
+  checkpointer->SaveDeadlines().IgnoreError();
+  return checkpointer;
 }
 
 void LeaseCheckpointer::Tick(Dispatcher& dispatcher) {

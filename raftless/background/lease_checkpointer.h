@@ -26,11 +26,12 @@ class LeaseCheckpointer {
   // Saves the running time now and then, while any lease depends on it. One thread may call.
   void Tick(Dispatcher& dispatcher);
 
-  // Has the next start ignore the stored deadlines. This works on a full disk, and lets a renewal
+  // Makes the next start ignore the stored deadlines. This works on a full disk, and lets a renewal
   // be acknowledged though it could not be written. Any thread may call.
   absl::Status DistrustDeadlines();
 
-  // Makes every lease counting. Call only while nothing else writes.
+  // Checkpoints every lease: writes its deadline to its record. Call only while nothing else
+  // writes.
   absl::Status SaveDeadlines();
 
  private:

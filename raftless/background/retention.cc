@@ -18,14 +18,15 @@ std::optional<Revision> Retention::Poll(Clock::Instant now, Revision newest) {
 
 std::optional<Revision> Retention::PollByAge(Clock::Instant now, Revision newest) {
   const milliseconds step = std::min<milliseconds>(keep_for_, 1h);
-  if (notes_.empty() || now - notes_.back().time >= step / 10) notes_.push_back({now, newest});
+  if (samples_.empty() || now - samples_.back().time >= step / 10)
+    samples_.push_back({now, newest});
   if (now - last_due_ < step) return std::nullopt;
 
   std::optional<Revision> compact_revision;
-  while (!notes_.empty() &&
-         std::chrono::floor<milliseconds>(now - notes_.front().time) >= keep_for_) {
-    compact_revision = notes_.front().revision;
-    notes_.pop_front();
+  while (!samples_.empty() &&
+         std::chrono::floor<milliseconds>(now - samples_.front().time) >= keep_for_) {
+    compact_revision = samples_.front().revision;
+    samples_.pop_front();
   }
   if (compact_revision) last_due_ = now;
   return compact_revision;

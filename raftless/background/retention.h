@@ -8,7 +8,7 @@
 
 namespace skiff {
 
-// Decides when to compact, and how far, on etcd's schedule. It serves one thread.
+// Decides when to compact, and how far, on etcd's schedule. Only one thread may use it.
 class Retention {
  public:
   Retention(const NodeOptions& options, Clock::Instant now)
@@ -16,11 +16,11 @@ class Retention {
         keep_revisions_(options.keep_revisions),
         last_due_(now) {}
 
-  // Call it often. Gives the revision to compact to, if that is due.
+  // Call it often. Returns the revision to compact to, if that is due.
   std::optional<Revision> Poll(Clock::Instant now, Revision newest);
 
  private:
-  struct Note {
+  struct Sample {
     Clock::Instant time;
     Revision revision;
   };
@@ -30,7 +30,8 @@ class Retention {
   const std::chrono::milliseconds keep_for_;
   const int64_t keep_revisions_;
   Clock::Instant last_due_;
-  std::deque<Note> notes_;  // Ten to a step, for as long as history is kept.
+  // Ten for each compaction interval, going back as far as history is kept.
+  std::deque<Sample> samples_;
 };
 
 }  // namespace skiff

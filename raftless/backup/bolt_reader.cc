@@ -16,8 +16,8 @@
 namespace skiff::bolt {
 namespace {
 
-// Far past what etcd makes: a tree of a trillion keys is eight deep, and it advises that a request
-// be at most 10 MiB.
+// These limits are far above what etcd makes: a tree of a trillion keys is eight deep, and it
+// advises that a request be at most 10 MiB.
 constexpr int kMaxDepth = 32;
 constexpr uint64_t kMaxLeafBytes = 128 << 20;
 constexpr uint64_t kMaxBranchBytes = 1 << 20;
@@ -53,7 +53,8 @@ absl::StatusOr<Reader> Reader::Open(int fd, int64_t file_bytes) {
   Reader reader(fd);
   bool has_magic = false;
   std::optional<uint64_t> newest;
-  // The second copy is one page in, and only a sound copy can say how large a page is.
+  // The second meta page starts one page in, and only an intact meta page can say how large a page
+  // is.
   for (uint64_t at = 0; at <= kLargestPageBytes; at = std::max(2 * at, kSmallestPageBytes)) {
     SKIFF_ASSIGN(const std::string meta, ReadAt(fd, at + kPageHeaderBytes, kMetaBytes));
     if (meta.size() < 4 || NumberAt(meta, 0, 4) != kMagic) continue;

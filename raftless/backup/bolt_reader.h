@@ -9,7 +9,7 @@
 
 namespace skiff::bolt {
 
-// Reads a database that may be damaged or made up. It takes time in proportion to the file, and
+// Reads a database that may be damaged or hostile. It takes time in proportion to the file, and
 // memory to the largest page. Damage is kDataLoss, and another kind of file kInvalidArgument.
 class Reader {
  public:
@@ -42,7 +42,7 @@ class Reader {
   uint64_t pages_read_ = 0;
 };
 
-// Fewer than `size` only at the end of the file.
+// Returns fewer bytes than `size` only at the end of the file.
 absl::StatusOr<std::string> ReadAt(int fd, uint64_t offset, size_t size);
 
 }  // namespace skiff::bolt

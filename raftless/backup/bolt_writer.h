@@ -15,7 +15,7 @@ class Writer {
  public:
   // Buckets, and the keys in each, must come in order.
   void Add(std::string_view key, std::string_view value);
-  // Names what was added since the last call.
+  // Ends a bucket that holds the keys added since the last call.
   void EndBucket(std::string name);
   // Returns the pages that belong in front of all the others.
   std::string Finish();
@@ -23,7 +23,7 @@ class Writer {
   // The pages completed since the last call.
   std::string TakePages() { return std::exchange(pages_, {}); }
   size_t pending_bytes() const { return pages_.size(); }
-  // In all, with those in front.
+  // The size of the whole file so far, including the pages in front.
   int64_t size_bytes() const { return static_cast<int64_t>(next_page_ * kPageBytes); }
 
  private:

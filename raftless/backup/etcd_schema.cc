@@ -22,7 +22,7 @@ absl::Status Require(bool holds, const std::string& what) {
                : absl::DataLossError("it is damaged: " + what + " makes no sense");
 }
 
-// Even an empty one.
+// Unlike PutField(), this writes the field even if it is empty.
 void PutMessage(std::string& out, int number, const std::string& message) {
   PutFieldHead(out, number, message.size());
   out += message;
@@ -76,8 +76,8 @@ absl::StatusOr<int64_t> DecodeNumber(std::string_view bytes) {
 absl::StatusOr<Position> DecodePosition(std::string_view key) {
   SKIFF_TRY(Require(key.size() == kPositionBytes && key[8] == '_', "a revision"));
   SKIFF_ASSIGN(const int64_t revision, DecodeNumber(key.substr(0, 8)));
-  SKIFF_ASSIGN(const int64_t index, DecodeNumber(key.substr(9)));
-  return Position{Revision(revision), index};
+  SKIFF_ASSIGN(const int64_t sub_revision, DecodeNumber(key.substr(9)));
+  return Position{Revision(revision), sub_revision};
 }
 
 absl::StatusOr<LogRecord> DecodeChange(std::string_view key, std::string_view value) {

@@ -21,8 +21,8 @@ inline constexpr char kKeysBucket[] = "key";
 inline constexpr char kLeasesBucket[] = "lease";
 
 inline constexpr char kMetaBucket[] = "meta";
-inline constexpr char kSweptTo[] = "finishedCompactRev";
-inline constexpr char kCompactedTo[] = "scheduledCompactRev";
+inline constexpr char kFinishedCompactRevision[] = "finishedCompactRev";
+inline constexpr char kScheduledCompactRevision[] = "scheduledCompactRev";
 inline constexpr char kTerm[] = "term";
 
 std::string Encode(int64_t number);

@@ -53,10 +53,10 @@ absl::Status WriteBucketsAfterKeys(Reader& reader, bolt::Writer& writer) {
 
   const StoreState& state = reader.state();
   if (state.compacted >= Revision()) {
-    // Without the first, etcd removes what we have yet to.
+    // Without the finished revision, etcd completes the physical compaction itself.
     if (IsPhysicallyCompacted(state))
-      writer.Add(schema::kSweptTo, EtcdKey({state.compacted}, false));
-    writer.Add(schema::kCompactedTo, EtcdKey({state.compacted}, false));
+      writer.Add(schema::kFinishedCompactRevision, EtcdKey({state.compacted}, false));
+    writer.Add(schema::kScheduledCompactRevision, EtcdKey({state.compacted}, false));
   }
   SKIFF_ASSIGN(const int64_t term, ClusterRequests::LoadTerm(reader));
   writer.Add(schema::kTerm, Encode(term));
@@ -81,7 +81,8 @@ absl::Status Exporter::Pass::Step(Reader& reader) {
   }));
   if (next) return absl::OkStatus();
 
-  // etcd takes its revision from the last record. After a bump, its own tools add one like this.
+  // etcd takes its revision from the last record. Its own tools add an empty record like this when
+  // they bump the revision.
   const StoreState& state = reader.state();
   if (state.revision > std::max(last, IsPhysicallyCompacted(state) ? state.compacted : last)) {
     writer.Add(EtcdKey({state.revision}, false), "");

@@ -13,12 +13,12 @@ namespace skiff {
 
 // A piece of a snapshot file.
 struct SnapshotPiece {
-  std::string bytes{};          // None while the file is being planned.
+  std::string bytes{};          // Empty during the first pass, which plans the file.
   int64_t remaining_bytes = 0;  // As etcd counts them: without the digest, which is the last piece.
   bool is_last = false;
 };
 
-// Makes etcd's snapshot file of a store, in steps of bounded size. It serves one thread.
+// Makes etcd's snapshot file of a store, in steps of bounded size. Only one thread may use it.
 class Exporter {
  public:
   // Every step must read the same view.
@@ -30,9 +30,9 @@ class Exporter {
     absl::Status Step(Reader& reader);
 
     bolt::Writer writer;
-    std::optional<Position> next;  // In the log, once the buckets before it are written.
+    std::optional<Position> next;  // Where to go on in the log. It is unset before the first step.
     Revision last{1};
-    std::optional<std::string> front;  // Once it has finished.
+    std::optional<std::string> front;  // The file's first pages, once the pass has finished.
   };
 
   Pass plan_;

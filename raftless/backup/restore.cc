@@ -30,8 +30,8 @@ absl::StatusOr<StoreState> Salvage(const std::filesystem::path& from,
                                    const std::filesystem::path& to, const RestoreOptions& options,
                                    const LossReport& report) {
   std::error_code unknown;
-  const std::filesystem::path way = std::filesystem::relative(to, from, unknown);
-  if (!way.empty() && *way.begin() != "..") {
+  const std::filesystem::path relative = std::filesystem::relative(to, from, unknown);
+  if (!relative.empty() && *relative.begin() != "..") {
     return absl::InvalidArgumentError("the copy must lie outside the damaged directory");
   }
   SKIFF_ASSIGN(const std::unique_ptr<Import> import, Import::Start(to));

@@ -12,21 +12,22 @@
 
 namespace skiff {
 
-// The new store may lack writes that clients have seen, and these keep that from misleading them.
+// The new store may lack writes that clients have seen. These options keep that from misleading
+// them.
 struct RestoreOptions {
   // Added to the revision, so that it does not seem to go back.
   int64_t bump_revision = 0;
-  // Gives up all history, so that every watcher must read its keys again.
+  // Discards all history, so that every watcher must read its keys again.
   bool mark_compacted = false;
   // The holder of a machine id whose record was lost may go on until its reservation ends. So no
   // id's watermark will be less than this far from now.
   std::chrono::milliseconds machine_id_hold_off = std::chrono::seconds(30);
 };
 
-// Applies the options, and puts the new store in place. Gives its state.
+// Applies the options, and puts the new store in place. Returns its state.
 absl::StatusOr<StoreState> FinishRestore(Import& import, const RestoreOptions& options);
 
-// SalvageStore() into `to`, which must be empty or absent.
+// Runs SalvageStore() into `to`, which must be empty or absent.
 absl::StatusOr<StoreState> Salvage(const std::filesystem::path& from,
                                    const std::filesystem::path& to, const RestoreOptions& options,
                                    const LossReport& report);

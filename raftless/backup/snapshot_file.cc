@@ -61,10 +61,11 @@ class Restorer {
     if (key == schema::kTerm) {
       SKIFF_ASSIGN(const int64_t term, schema::DecodeNumber(value));
       ClusterRequests::SaveLeastTerm(batch, term);
-    } else if (key == schema::kSweptTo || key == schema::kCompactedTo) {
-      SKIFF_ASSIGN(const Position floor, schema::DecodePosition(value));
-      batch.Advance(floor.revision);
-      if (floor.revision > batch.state().compacted) return batch.Compact(floor.revision);
+    } else if (key == schema::kFinishedCompactRevision ||
+               key == schema::kScheduledCompactRevision) {
+      SKIFF_ASSIGN(const Position compacted, schema::DecodePosition(value));
+      batch.Advance(compacted.revision);
+      if (compacted.revision > batch.state().compacted) return batch.Compact(compacted.revision);
     }
     return absl::OkStatus();
   }
@@ -83,27 +84,24 @@ absl::StatusOr<std::unique_ptr<SnapshotFile>> SnapshotFile::Open(const std::file
   return file;
 }
 
-SnapshotFile::~SnapshotFile() {
-  if (fd_ >= 0) close(fd_);
-}
-
 absl::Status SnapshotFile::Load() {
-  fd_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // A pipe would make us wait.
-  struct stat facts{};
-  if (fd_ < 0 || fstat(fd_, &facts) != 0)
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  file_ = UniqueFd(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat info{};
+  if (!file_.is_open() || fstat(file_.fd(), &info) != 0)
     return absl::NotFoundError(std::generic_category().message(errno));
-  if (S_ISDIR(facts.st_mode))
+  if (S_ISDIR(info.st_mode))
     return absl::InvalidArgumentError("it is a directory; in etcd's, the file is member/snap/db");
-  if (!S_ISREG(facts.st_mode)) return absl::InvalidArgumentError("it is not an ordinary file");
-  if (facts.st_size == 0) return absl::InvalidArgumentError("it is empty");
+  if (!S_ISREG(info.st_mode)) return absl::InvalidArgumentError("it is not an ordinary file");
+  if (info.st_size == 0) return absl::InvalidArgumentError("it is empty");
 
-  SKIFF_ASSIGN(reader_, bolt::Reader::Open(fd_, facts.st_size));
+  SKIFF_ASSIGN(reader_, bolt::Reader::Open(file_.fd(), info.st_size));
   // A database is a whole number of sectors.
-  const int64_t tail_bytes = facts.st_size % 512;
+  const int64_t tail_bytes = info.st_size % 512;
   has_digest_ = tail_bytes == Sha256::kBytes;
-  if (has_digest_) return CheckDigest(facts.st_size - tail_bytes);
+  if (has_digest_) return CheckDigest(info.st_size - tail_bytes);
   if (tail_bytes != 0) return absl::DataLossError("it is truncated, or has had bytes added");
-  if (flock(fd_, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (flock(file_.fd(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return absl::FailedPreconditionError("etcd is using it; stop etcd, or save a snapshot");
   }
   return absl::OkStatus();
@@ -115,26 +113,26 @@ absl::Status SnapshotFile::CheckDigest(int64_t covered_bytes) const {
   for (int64_t at = 0; at < covered_bytes; at += kPieceBytes) {
     progress_("checking", static_cast<double>(at) / static_cast<double>(covered_bytes));
     SKIFF_ASSIGN(const std::string piece,
-                 bolt::ReadAt(fd_, at, std::min(kPieceBytes, covered_bytes - at)));
+                 bolt::ReadAt(file_.fd(), at, std::min(kPieceBytes, covered_bytes - at)));
     digest.Add(piece);
   }
-  SKIFF_ASSIGN(const std::string stored, bolt::ReadAt(fd_, covered_bytes, Sha256::kBytes));
+  SKIFF_ASSIGN(const std::string stored, bolt::ReadAt(file_.fd(), covered_bytes, Sha256::kBytes));
   if (stored == digest.Finish()) return absl::OkStatus();
   return absl::DataLossError("it has been altered: its SHA-256 digest does not match");
 }
 
 absl::Status SnapshotFile::ForEach(const char* stage, bolt::Reader::Visitor visit) {
-  int vital_buckets = 0;
+  int required_buckets = 0;
   SKIFF_TRY(
       reader_->ForEach([&](std::string_view bucket, std::string_view key, std::string_view value) {
         if (key.empty() && (bucket == schema::kKeysBucket || bucket == schema::kMetaBucket))
-          ++vital_buckets;
+          ++required_buckets;
         progress_(stage, static_cast<double>(reader_->bytes_read()) /
                              static_cast<double>(reader_->size_bytes()));
         return visit(bucket, key, value);
       }));
-  return vital_buckets == 2 ? absl::OkStatus()
-                            : absl::InvalidArgumentError("it is a database, but not etcd's");
+  return required_buckets == 2 ? absl::OkStatus()
+                               : absl::InvalidArgumentError("it is a database, but not etcd's");
 }
 
 absl::StatusOr<SnapshotFile::Summary> SnapshotFile::Summarise() {
@@ -146,15 +144,15 @@ absl::StatusOr<SnapshotFile::Summary> SnapshotFile::Summarise() {
         hash.Add(key.empty() ? bucket : key).Add(value);
         if (key.empty()) return absl::OkStatus();
         if (bucket == schema::kLeasesBucket) ++summary.leases;
-        if (bucket == schema::kMetaBucket && key == schema::kCompactedTo) {
-          SKIFF_ASSIGN(const Position floor, schema::DecodePosition(value));
-          summary.revision = std::max(summary.revision, floor.revision);
+        if (bucket == schema::kMetaBucket && key == schema::kScheduledCompactRevision) {
+          SKIFF_ASSIGN(const Position compacted, schema::DecodePosition(value));
+          summary.revision = std::max(summary.revision, compacted.revision);
         }
         if (bucket != schema::kKeysBucket) return absl::OkStatus();
         SKIFF_ASSIGN(const LogRecord record, schema::DecodeChange(key, value));
         summary.revision = record.version.position.revision;
-        const size_t mark = std::hash<std::string_view>()(record.key);
-        record.version.is_deletion() ? void(live.erase(mark)) : void(live.insert(mark));
+        const size_t key_hash = std::hash<std::string_view>()(record.key);
+        record.version.is_deletion() ? void(live.erase(key_hash)) : void(live.insert(key_hash));
         return absl::OkStatus();
       })));
   summary.hash = hash.Finish();

@@ -9,6 +9,7 @@
 
 #include "raftless/backup/bolt_reader.h"
 #include "raftless/backup/restore.h"
+#include "store/base/unique_fd.h"
 
 namespace skiff {
 
@@ -16,7 +17,7 @@ namespace skiff {
 // the file, and say whether it is foreign, truncated or altered.
 class SnapshotFile {
  public:
-  // Is told the stage that the work is at, and how far along that is, from 0 to 1.
+  // Receives the name of the present stage, and how far along that is, from 0 to 1.
   using Progress = std::function<void(const char* stage, double share)>;
 
   struct Summary {
@@ -30,12 +31,11 @@ class SnapshotFile {
   // Checks the digest, if there is one.
   static absl::StatusOr<std::unique_ptr<SnapshotFile>> Open(const std::filesystem::path& path,
                                                             Progress progress = {});
-  ~SnapshotFile();
 
-  // etcd's own database has none.
+  // False for the database of a stopped etcd.
   bool has_digest() const { return has_digest_; }
 
-  // Call only one of these, once. The first holds some twenty bytes for each key.
+  // Call only one of these, once. Summarise() needs about twenty bytes of memory for each key.
   absl::StatusOr<Summary> Summarise();
   // `directory` must be empty, or not exist.
   absl::StatusOr<StoreState> Restore(const std::filesystem::path& directory,
@@ -52,7 +52,7 @@ class SnapshotFile {
 
   const std::filesystem::path path_;
   const Progress progress_;
-  int fd_ = -1;
+  UniqueFd file_;
   bool has_digest_ = false;
   std::optional<bolt::Reader> reader_;
 };

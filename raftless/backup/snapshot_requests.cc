@@ -11,7 +11,7 @@ constexpr std::chrono::minutes kIdleTimeout{5};
 
 struct SnapshotRequests::Job {
   Exporter exporter;
-  LatestReadView view;  // Null once it has been taken away.
+  LatestReadView view;  // Null once Tick() has ended the snapshot.
   std::atomic<Clock::Instant> stepped_at;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -9,27 +10,52 @@
 
 namespace skiff {
 
-// Calls `start` with a Done, and waits for what that is given.
-template <typename T, typename Start>
-absl::StatusOr<T> Await(Start start) {
+// Carries one outcome from a callback to a thread that waits for it.
+template <typename T>
+class Promise {
+ public:
+  // Returns the callback. It may outlive the promise.
+  Done<T> done() const {
+    return [slot = slot_](absl::StatusOr<T> outcome) {
+      {
+        const MutexLock lock(slot->mutex);
+        slot->outcome.emplace(std::move(outcome));
+      }
+      slot->arrived.NotifyOne();
+    };
+  }
+
+  // Waits for the outcome or the timeout, but may return before either.
+  void WaitFor(std::chrono::nanoseconds timeout) const {
+    const MutexLock lock(slot_->mutex);
+    if (!slot_->outcome) slot_->arrived.WaitFor(slot_->mutex, timeout);
+  }
+
+  // Waits for the outcome. Call it once.
+  absl::StatusOr<T> Take() {
+    const MutexLock lock(slot_->mutex);
+    while (!slot_->outcome) slot_->arrived.Wait(slot_->mutex);
+    return *std::move(slot_->outcome);
+  }
+
+ private:
   struct Slot {
     Mutex mutex;
     CondVar arrived;
     std::optional<absl::StatusOr<T>> outcome;
   };
-  // Shared, so that we can be woken after the lock is let go. Before that, we would only run into
-  // it.
-  const auto slot = std::make_shared<Slot>();
-  start(Done<T>([slot](absl::StatusOr<T> outcome) {
-    {
-      const MutexLock lock(slot->mutex);
-      slot->outcome = std::move(outcome);
-    }
-    slot->arrived.NotifyOne();
-  }));
-  const MutexLock lock(slot->mutex);
-  while (!slot->outcome) slot->arrived.Wait(slot->mutex);
-  return *std::move(slot->outcome);
+
+  // Shared, so that the callback can notify after it unlocks. A waiter that was woken earlier would
+  // only block on the mutex.
+  const std::shared_ptr<Slot> slot_ = std::make_shared<Slot>();
+};
+
+// Calls `start` with a Done, and waits for the outcome that it is given.
+template <typename T, typename Start>
+absl::StatusOr<T> Await(Start start) {
+  Promise<T> promise;
+  start(promise.done());
+  return promise.Take();
 }
 
 }  // namespace skiff

@@ -1,3 +1,5 @@
+// raftless/util/ holds callbacks, threads, timers and logging. It depends on no other folder of
+// raftless/.
 #pragma once
 
 #include <absl/functional/any_invocable.h>

@@ -12,7 +12,7 @@ inline void Log(const NodeOptions& options, LogLevel level, std::string_view mes
   if (options.log) options.log(level, message);
 }
 
-// Lets through one line a second, for lines that clients can cause at will. Any thread may call.
+// Allows one log line a second, for lines that clients can cause at will. Any thread may call.
 class LogLimiter {
  public:
   bool MayLog() {

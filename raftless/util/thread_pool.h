@@ -14,8 +14,8 @@ namespace skiff {
 // Names the calling thread for debuggers and profilers. Linux keeps 15 characters.
 void NameThisThread(const std::string& name);
 
-// Runs tasks in order of arrival, on threads that start when they are first needed. Those who post
-// bound the queue. Any thread may call.
+// Runs tasks in order of arrival, on threads that start when they are first needed. The queue has
+// no limit, so callers must bound it. Any thread may call.
 class ThreadPool {
  public:
   using Task = absl::AnyInvocable<void()>;

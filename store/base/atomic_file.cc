@@ -11,7 +11,7 @@
 namespace skiff {
 namespace {
 
-// Another writer may have finished its draft, and renamed it, just after we opened it.
+// Another writer may have finished the temp file, and renamed it, just after we opened it.
 bool StillHasName(int fd, const std::filesystem::path& name) {
   struct stat opened{};
   struct stat named{};
@@ -29,28 +29,27 @@ absl::StatusOr<std::unique_ptr<AtomicFile>> AtomicFile::Create(const std::filesy
                                       "\" is not the name of an ordinary file");
   }
   std::unique_ptr<AtomicFile> file(new AtomicFile(path));
-  // The name is fixed, so that a writer that was killed leaves nothing that the next does not
-  // reuse.
-  file->fd_ = open(file->temp_path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-  if (file->fd_ < 0) return file->Failure();
-  if ((flock(file->fd_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-      !StillHasName(file->fd_, file->temp_path_)) {
+  // The temp file's name is fixed, so the next writer reuses what a killed writer left behind.
+  const int fd = open(file->temp_path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+  if (fd < 0) return file->Failure();
+  file->file_ = UniqueFd(fd);
+  if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+      !StillHasName(fd, file->temp_path_)) {
     return absl::FailedPreconditionError(path.string() + " is being written by someone else");
   }
   file->owns_temp_file_ = true;
-  if (ftruncate(file->fd_, 0) != 0) return file->Failure();
-  fchmod(file->fd_, 0600);
+  if (ftruncate(fd, 0) != 0) return file->Failure();
+  fchmod(fd, 0600);
   return file;
 }
 
 AtomicFile::~AtomicFile() {
   if (owns_temp_file_) unlink(temp_path_.c_str());
-  if (fd_ >= 0) close(fd_);
 }
 
 absl::Status AtomicFile::Append(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = write(fd_, bytes.data(), bytes.size());
+    const ssize_t written = write(file_.fd(), bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) return Failure();
     if (written > 0) bytes.remove_prefix(written);
   }
@@ -58,11 +57,12 @@ absl::Status AtomicFile::Append(std::string_view bytes) {
 }
 
 absl::Status AtomicFile::Commit() {
-  if (fsync(fd_) != 0 || rename(temp_path_.c_str(), path_.c_str()) != 0) return Failure();
+  if (fsync(file_.fd()) != 0 || rename(temp_path_.c_str(), path_.c_str()) != 0) return Failure();
   owns_temp_file_ = false;
-  close(fd_);
-  fd_ = open((path_.has_parent_path() ? path_.parent_path() : ".").c_str(), O_RDONLY | O_CLOEXEC);
-  return fd_ >= 0 && fsync(fd_) == 0 ? absl::OkStatus() : Failure();
+  file_ = UniqueFd();
+  const UniqueFd folder(
+      open((path_.has_parent_path() ? path_.parent_path() : ".").c_str(), O_RDONLY | O_CLOEXEC));
+  return folder.is_open() && fsync(folder.fd()) == 0 ? absl::OkStatus() : Failure();
 }
 
 absl::Status AtomicFile::Failure() const {

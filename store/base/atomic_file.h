@@ -6,10 +6,12 @@
 #include <memory>
 #include <string_view>
 
+#include "store/base/unique_fd.h"
+
 namespace skiff {
 
 // Writes a file that only its owner can read, and that replaces any other of its name only once it
-// is whole and synced. Until then it has a name of its own, and destroying this removes it.
+// is whole and synced. Until Commit() it is a temp file, which the destructor removes.
 class AtomicFile {
  public:
   static absl::StatusOr<std::unique_ptr<AtomicFile>> Create(const std::filesystem::path& path);
@@ -27,7 +29,7 @@ class AtomicFile {
 
   const std::filesystem::path path_;
   const std::string temp_path_;
-  int fd_ = -1;
+  UniqueFd file_;
   bool owns_temp_file_ = false;
 };
 

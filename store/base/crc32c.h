@@ -8,7 +8,7 @@
 
 namespace skiff {
 
-// RocksDB's, which uses the processor's instruction.
+// RocksDB's CRC-32C, which uses the processor's instruction.
 class Crc32c {
  public:
   Crc32c& Add(std::string_view bytes) {

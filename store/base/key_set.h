@@ -15,7 +15,8 @@ class KeySet {
   void Merge(KeySet other);
 
   bool Contains(std::string_view key) const;
-  // Whether every possible key of the range is in the set. An empty range goes by its first key.
+  // Whether every possible key of the range is in the set. An empty range is judged by its first
+  // key.
   bool Covers(const KeyRange& range) const;
   // The exclusive end of the span that contains `key`, or the empty string if it has none.
   const std::string& EndOfSpan(std::string_view key) const {
@@ -25,7 +26,7 @@ class KeySet {
  private:
   void AddSpan(std::string first, std::string end);
 
-  // First key to end, disjoint. An empty end is no bound.
+  // Maps the first key of each span to its end. Spans are disjoint, and an empty end is no bound.
   std::map<std::string, std::string, std::less<>> spans_;
 };
 

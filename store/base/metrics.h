@@ -9,7 +9,7 @@
 
 namespace skiff {
 
-// Only goes up. Any thread may call, and none waits for another.
+// A count that only goes up. Any thread may call, and none waits for another.
 class Counter {
  public:
   void Add(int64_t amount = 1) { value_.fetch_add(amount, std::memory_order_relaxed); }
@@ -19,8 +19,9 @@ class Counter {
   std::atomic<int64_t> value_ = 0;
 };
 
-// Counts durations, in buckets that double from 125 microseconds to 8.192 seconds. Those from one
-// millisecond up are etcd's for its disk. Any thread may call, and none waits for another.
+// Counts durations, in buckets that double from 125 microseconds to 8.192 seconds. From one
+// millisecond up, the buckets are those of etcd's disk metrics. Any thread may call, and none waits
+// for another.
 class Histogram {
  public:
   static constexpr int kBounds = 17;
@@ -29,7 +30,8 @@ class Histogram {
   }
 
   struct Counts {
-    // Each has what is at most its bound and above the one before. The last has the rest.
+    // Each bucket counts the durations above the previous bound and up to its own. The last bucket
+    // counts the rest.
     std::array<int64_t, kBounds + 1> buckets{};
     std::chrono::nanoseconds sum{};
   };

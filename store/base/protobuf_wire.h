@@ -29,7 +29,7 @@ inline void PutField(std::string& out, int number, std::string_view bytes) {
   out.append(bytes);
 }
 
-// What those two add, for a field numbered below 16.
+// The bytes that the two PutField()s write, for a field numbered below 16.
 inline size_t FieldSize(int64_t value) {
   return value == 0 ? 0 : 1 + (std::bit_width(static_cast<uint64_t>(value)) + 6) / 7;
 }

@@ -13,10 +13,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kBatchBytes = 1 << 20;
-constexpr char kStoreFolder[] = "store";  // In the workplace.
+constexpr char kStoreFolder[] = "store";  // In the staging directory.
 
 absl::Status CheckEmpty(const fs::path& directory) {
-  // With a workplace and no store, a database is what a killed import had just moved into place.
+  // If there is a staging directory and no store, a database can only be one that a killed import
+  // had just moved into place.
   const bool is_leftover = fs::exists(directory / kStagingFolder) && !HoldsStore(directory);
   for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
     const fs::path name = entry.path().filename();

@@ -1,3 +1,5 @@
+// store/offline/ works on a store that no node has open: it imports, verifies and salvages. Each
+// holds the directory's lock, and none changes the store that it reads.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -11,9 +13,9 @@
 
 namespace skiff {
 
-// Fills a new store with changes that were made elsewhere. The store is built aside, and appears
-// only when it is whole. If the import fails, what it made is removed, and if it is killed, the
-// next one does that. It serves one thread.
+// Fills a new store with changes that were made elsewhere. The store is built in a staging
+// directory, and appears only when it is whole. If the import fails, what it made is removed, and
+// if it is killed, the next import removes it. Only one thread may use it.
 class Import {
  public:
   // `directory` must be empty, or not exist.
@@ -23,7 +25,7 @@ class Import {
   // Runs `step`, which may read and write the new store. Memory is bounded if each step's is.
   absl::Status Apply(absl::FunctionRef<absl::Status(Batch&)> step);
 
-  // For the caller's own files. It does not exist yet, and goes with the import.
+  // A path for the caller's temporary files. It does not exist yet, and is removed with the import.
   std::filesystem::path scratch_path() const { return staging_directory() / "scratch"; }
 
   absl::Status Finish();
@@ -31,7 +33,8 @@ class Import {
  private:
   explicit Import(std::filesystem::path directory) : directory_(std::move(directory)) {}
 
-  // Inside the directory, which may be a mount point. While it exists, no node starts there.
+  // It is inside the target directory, since that may be a mount point. While it exists, no node
+  // starts there.
   std::filesystem::path staging_directory() const;
   absl::Status Prepare();
   absl::Status MoveIntoPlace();

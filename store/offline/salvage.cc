@@ -12,8 +12,8 @@
 namespace skiff {
 namespace {
 
-// For a lease whose record is lost. Its holder, if it has one, has this long to renew.
-constexpr std::chrono::seconds kStandInTtl{60};
+// The TTL of a lease whose record is lost. Its holder, if it has one, has this long to renew.
+constexpr std::chrono::seconds kReplacementTtl{60};
 
 constexpr char kAuthWarning[] = "auth may be off in the copy; if it was on, check before serving";
 
@@ -69,7 +69,8 @@ class Salvage {
   }
 
   absl::Status CopyLease(Batch& batch, std::string_view key, std::string_view value) {
-    if (!key.starts_with(kLeasePrefix)) return absl::OkStatus();  // Keys bring their attachments.
+    // Importing a key attaches it to its lease again.
+    if (!key.starts_with(kLeasePrefix)) return absl::OkStatus();
     SKIFF_ASSIGN(const LeaseRecord lease, DecodeLeaseRecord(value));
     batch.UpdateLease({lease.id, lease.ttl});
     return absl::OkStatus();
@@ -89,7 +90,7 @@ class Salvage {
     report_(absl::StrCat("the log lacks revisions ", first.value, " to ", revision.value - 1));
   }
 
-  // Makes up for the log, if that lacks the key's newest version.
+  // Imports the key's newest version from `keys`, if the log lacked it.
   absl::Status CheckKey(Batch& batch, std::string_view key, std::string_view value) {
     SKIFF_ASSIGN(Version newest, DecodeVersion(value));
     SKIFF_ASSIGN(const std::optional<Version> copied, batch.reader().FindNewest(key));
@@ -100,7 +101,7 @@ class Salvage {
       }
       SKIFF_TRY(batch.Import(key, newest));
     }
-    if (newest.lease && batch.GrantLease({newest.lease, kStandInTtl}).ok()) {
+    if (newest.lease && batch.GrantLease({newest.lease, kReplacementTtl}).ok()) {
       report_("the lease of " + Quoted(key) + " is lost, and is given a TTL of 60 seconds");
     }
     return absl::OkStatus();
@@ -130,14 +131,14 @@ absl::Status SalvageStore(const std::filesystem::path& directory, Import& into,
                           const LossReport& report) {
   SKIFF_ASSIGN(const auto locked, DataDirectory::OpenExisting(directory, {}));
   const std::filesystem::path path = locked->database_path();
-  const absl::Status logs = CheckWal(locked->env(), path);
-  const bool in_write_ahead_log = absl::StrContains(logs.message(), ".log: ");
-  if (in_write_ahead_log) {
+  const absl::Status checked = CheckWal(locked->env(), path);
+  const bool in_wal = absl::StrContains(checked.message(), ".log: ");
+  if (in_wal) {
     report(absl::StrCat("the writes in part of a log are lost, and may include the newest: ",
-                        logs.message()));
+                        checked.message()));
   }
   absl::StatusOr<std::unique_ptr<Database>> database =
-      logs.ok() || in_write_ahead_log ? Database::Open(path, {}, Database::Mode::kSalvage) : logs;
+      checked.ok() || in_wal ? Database::Open(path, {}, Database::Mode::kSalvage) : checked;
   if (!database.ok()) {
     report(
         absl::StrCat("the list of files is rebuilt, and any that cannot be read is left out; "

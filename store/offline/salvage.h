@@ -10,7 +10,7 @@
 
 namespace skiff {
 
-// Is told of each loss, in a sentence.
+// Receives a sentence about each loss.
 using LossReport = std::function<void(const std::string&)>;
 
 // Copies what can be read of the stopped store in `directory`, and changes nothing there. A key is

@@ -17,7 +17,7 @@
 namespace skiff {
 namespace {
 
-// A table's footer has no checksum, and RocksDB believes the format that it names.
+// A sorted file's footer has no checksum, and RocksDB believes the format that it names.
 bool NamesOurFormat(rocksdb::Env& env, const std::string& table) {
   constexpr uint64_t kFromEnd = 12;
   uint64_t size = 0;
@@ -30,7 +30,7 @@ bool NamesOurFormat(rocksdb::Env& env, const std::string& table) {
          LittleEndian(format.ToStringView()) == kTableFormat;
 }
 
-// Of the given tables, the first whose footer is damaged.
+// Returns the first of the sorted files whose footer is damaged, or an empty string.
 std::string FindUnopenable(rocksdb::Env& env, const std::vector<std::string>& tables) {
   rocksdb::Options options;
   options.env = &env;
@@ -89,17 +89,18 @@ absl::Status Database::Repair(const std::filesystem::path& path) {
   const int64_t base_file_bytes = BaseFileBytes(path);
   rocksdb::DBOptions options = DatabaseOptions({}, base_file_bytes);
   const auto families = ColumnFamilies({}, base_file_bytes);
-  // RocksDB's repair would drop every logged batch that touches a table without files. So the logs
-  // stand aside, and come back under numbers that make them the newest.
+  // RocksDB's repair would drop every batch in the WAL that touches a column family without files.
+  // So the WAL files are renamed out of its way, and come back under numbers that make them the
+  // newest.
   rocksdb::Env& env = *options.env;
-  const std::vector<std::string> logs = FilesEndingWith(".log", env, path);
-  for (const std::string& log : logs) SKIFF_TRY(FromRocksDb(env.RenameFile(log, log + ".aside")));
+  const std::vector<std::string> wals = FilesEndingWith(".log", env, path);
+  for (const std::string& wal : wals) SKIFF_TRY(FromRocksDb(env.RenameFile(wal, wal + ".aside")));
   RemoveWalDeletionMarks(env, path);
   SKIFF_TRY(FromRocksDb(rocksdb::RepairDB(path, options, families)));
-  SKIFF_TRY(Open(path, {}, Mode::kCreate));  // This adds those tables.
-  for (int64_t number = 1LL << 40; const std::string& log : logs) {
+  SKIFF_TRY(Open(path, {}, Mode::kCreate));  // This creates the missing column families.
+  for (int64_t number = 1LL << 40; const std::string& wal : wals) {
     SKIFF_TRY(
-        FromRocksDb(env.RenameFile(log + ".aside", path / (std::to_string(number++) + ".log"))));
+        FromRocksDb(env.RenameFile(wal + ".aside", path / (std::to_string(number++) + ".log"))));
   }
   return absl::OkStatus();
 }

@@ -1,9 +1,8 @@
+// Finds out whose data a directory holds, without opening or creating a store.
 #pragma once
 
 #include <filesystem>
 #include <string>
-
-// Whose data a directory holds, told without opening or creating it.
 
 namespace skiff {
 

@@ -10,6 +10,8 @@
 #include <limits>
 #include <system_error>
 
+#include "store/base/unique_fd.h"
+
 namespace skiff {
 namespace {
 
@@ -28,7 +30,7 @@ DiskSpace::DiskSpace(const std::filesystem::path& directory, rocksdb::Env& env)
       reserve_(directory / "RESERVE"),
       env_(env),
       base_file_bytes_(BaseFileBytes(directory)) {
-  // A crash may have left it with a length and no blocks.
+  // A crash may have left the reserve file with a length but no blocks.
   if (struct stat file{}; stat(reserve_.c_str(), &file) == 0) {
     reserved_bytes_ = std::min<int64_t>(file.st_size, file.st_blocks * 512);
   }
@@ -41,18 +43,18 @@ int64_t DiskSpace::FreeBytes() const {
   return static_cast<int64_t>(known ? std::min(bytes, kPlenty) : kPlenty);
 }
 
-// A flush writes at most four units, and a compaction about twenty.
-int64_t DiskSpace::FloorBytes(int64_t stored_bytes) const {
+// A flush writes at most four times base_file_bytes_, and a compaction about twenty times.
+int64_t DiskSpace::HeadroomBytes(int64_t stored_bytes) const {
   return 4 * kMiB + std::min(stored_bytes, 32 * base_file_bytes_);
 }
 
 int64_t DiskSpace::MeasureRoom(int64_t stored_bytes) {
-  return room_bytes_ = FreeBytes() - FloorBytes(stored_bytes);
+  return room_bytes_ = FreeBytes() - HeadroomBytes(stored_bytes);
 }
 
 void DiskSpace::ResizeReserveFile(int64_t stored_bytes) {
   const int64_t room_bytes = MeasureRoom(stored_bytes);
-  if (room_bytes < -FloorBytes(stored_bytes) * 7 / 8) return ReleaseReserve();
+  if (room_bytes < -HeadroomBytes(stored_bytes) * 7 / 8) return ReleaseReserve();
 
   // Opening the database moves its write-ahead logs to sorted files, and this makes room for them.
   const int64_t wanted_bytes =
@@ -60,12 +62,11 @@ void DiskSpace::ResizeReserveFile(int64_t stored_bytes) {
                                    5 * base_file_bytes_);
   const MutexLock lock(mutex_);
   if (wanted_bytes == reserved_bytes_ || wanted_bytes - reserved_bytes_ > room_bytes / 2) return;
-  const int file = open(reserve_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-  if (file < 0) return;
-  if (ftruncate(file, wanted_bytes) == 0 && posix_fallocate(file, 0, wanted_bytes) == 0) {
+  const UniqueFd file(open(reserve_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (!file.is_open()) return;
+  if (ftruncate(file.fd(), wanted_bytes) == 0 && posix_fallocate(file.fd(), 0, wanted_bytes) == 0) {
     reserved_bytes_ = wanted_bytes;
   }
-  close(file);
 }
 
 void DiskSpace::ReleaseReserve() {

@@ -1,8 +1,8 @@
 // Keeps the store from filling its disk, since RocksDB needs room even to delete.
 //
 // Two things are set aside, both in proportion to the data, up to a bound that the size of the
-// volume sets. The floor is free space that puts may not take: it is for deletes, flushes and
-// compactions. The reserve is a file, which is given up if some other program takes the floor.
+// volume sets. The headroom is free space that puts may not take: it is for deletes, flushes and
+// compactions. The reserve is a file, which is given up if some other program uses up the headroom.
 #pragma once
 
 #include <atomic>
@@ -17,7 +17,8 @@ class Env;
 
 namespace skiff {
 
-// What RocksDB's files and buffers are sized by: 16 MiB, or less on a volume under 2 GiB.
+// The size from which those of RocksDB's files and memtables are derived: 16 MiB, or less on a
+// volume under 2 GiB.
 int64_t BaseFileBytes(const std::filesystem::path& directory);
 
 // Any thread may call. `stored_bytes` is what the database occupies.
@@ -30,7 +31,7 @@ class DiskSpace {
   // How much more may be stored. It is cheap, and errs low.
   int64_t estimated_room_bytes() const { return room_bytes_; }
   void Spend(int64_t bytes) { room_bytes_ -= bytes; }
-  // The same, exactly. It may be negative.
+  // Asks the file system how much more may be stored, and updates the estimate. It may be negative.
   int64_t MeasureRoom(int64_t stored_bytes);
 
   // Keeps the reserve at its proper size while there is room. Call it often.
@@ -38,7 +39,7 @@ class DiskSpace {
   void ReleaseReserve();
 
  private:
-  int64_t FloorBytes(int64_t stored_bytes) const;
+  int64_t HeadroomBytes(int64_t stored_bytes) const;
 
   const std::filesystem::path directory_;
   const std::filesystem::path reserve_;

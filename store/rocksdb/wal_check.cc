@@ -28,10 +28,10 @@ constexpr size_t kSectorBytes = 512;
 
 class Record {
  public:
-  Record(std::string_view log, size_t offset)
-      : bytes_(log.substr(offset)), room_(kBlockBytes - offset % kBlockBytes) {}
+  Record(std::string_view contents, size_t offset)
+      : bytes_(contents.substr(offset)), room_(kBlockBytes - offset % kBlockBytes) {}
 
-  // The rest need a header.
+  // The other methods may be called only if this is true.
   bool has_header() const { return bytes_.size() >= kHeaderBytes; }
   char type() const { return bytes_[6]; }
   bool starts_write() const { return type() == kWhole || type() == kFirst; }
@@ -60,7 +60,7 @@ class Record {
     return std::rotr(sum, 15) + 0xa282ead8 == LittleEndian(bytes_.substr(0, 4));
   }
 
-  const std::string_view bytes_;  // To the end of the log.
+  const std::string_view bytes_;  // To the end of the file.
   const size_t room_;             // To the end of the block.
 };
 
@@ -70,37 +70,38 @@ size_t NextHeader(size_t offset) {
   return room < kHeaderBytes ? offset + room : offset;
 }
 
-bool HasBlankSector(std::string_view log, size_t from, size_t to) {
-  while (from < std::min(to, log.size())) {
+bool HasBlankSector(std::string_view contents, size_t from, size_t to) {
+  while (from < std::min(to, contents.size())) {
     const size_t size = kSectorBytes - from % kSectorBytes;
-    if (log.substr(from, size).find_first_not_of('\0') == std::string_view::npos) return true;
+    if (contents.substr(from, size).find_first_not_of('\0') == std::string_view::npos) return true;
     from += size;
   }
   return false;
 }
 
-bool HasLaterWrite(std::string_view log, size_t offset) {
-  while (++offset + kHeaderBytes <= log.size()) {
-    const Record record(log, offset);
+bool HasLaterWrite(std::string_view contents, size_t offset) {
+  while (++offset + kHeaderBytes <= contents.size()) {
+    const Record record(contents, offset);
     if (record.starts_write() && record.IsIntact()) return true;
   }
   return false;
 }
 
-bool IsTorn(std::string_view log, size_t offset) {
-  const Record record(log, offset);
+bool IsTorn(std::string_view contents, size_t offset) {
+  const Record record(contents, offset);
   if (!record.has_header() || record.IsCutShort()) return true;
-  return HasBlankSector(log, offset, offset + record.size()) && !HasLaterWrite(log, offset);
+  return HasBlankSector(contents, offset, offset + record.size()) &&
+         !HasLaterWrite(contents, offset);
 }
 
 // The number of the oldest write-ahead log that an intact manifest still relies on.
-uint64_t OldestLogNeeded(std::string_view manifest) {
+uint64_t OldestWalNeeded(std::string_view manifest) {
   // An edit is a list of tags and values. Only these numbers can come before the one that we want.
   enum Tag : uint64_t {
-    kLog = 2,
+    kWal = 2,
     kNextFile = 3,
-    kPreviousLog = 9,
-    kOldestLog = 10,
+    kPreviousWal = 9,
+    kOldestWal = 10,
     kLastTable = 203
   };
   uint64_t oldest = 0;
@@ -114,18 +115,18 @@ uint64_t OldestLogNeeded(std::string_view manifest) {
 
     Decoder fields(edit);
     uint64_t tag = fields.Varint();
-    for (; tag == kLog || tag == kNextFile || tag == kPreviousLog || tag == kLastTable;
+    for (; tag == kWal || tag == kNextFile || tag == kPreviousWal || tag == kLastTable;
          tag = fields.Varint()) {
       fields.Varint();
     }
-    if (tag == kOldestLog) oldest = std::max<uint64_t>(oldest, fields.Varint());
+    if (tag == kOldestWal) oldest = std::max<uint64_t>(oldest, fields.Varint());
   }
   return oldest;
 }
 
 // The manifest in use, and then the write-ahead logs in order.
-absl::StatusOr<std::vector<std::string>> LogNames(rocksdb::Env& env,
-                                                  const std::filesystem::path& directory) {
+absl::StatusOr<std::vector<std::string>> ManifestAndWalNames(
+    rocksdb::Env& env, const std::filesystem::path& directory) {
   std::vector<std::string> names;
   SKIFF_TRY(FromRocksDb(env.GetChildren(directory, &names)));
   std::erase_if(names, [](const std::string& name) { return !name.ends_with(".log"); });
@@ -145,19 +146,20 @@ absl::StatusOr<std::vector<std::string>> LogNames(rocksdb::Env& env,
   return names;
 }
 
-struct Log {
+struct CheckedFile {
   std::string path;
   size_t intact_length;
 };
 
-absl::StatusOr<std::vector<Log>> ReadLogs(rocksdb::Env& env, const std::filesystem::path& directory,
-                                          uint64_t last_sequence) {
-  SKIFF_ASSIGN(const std::vector<std::string> names, LogNames(env, directory));
-  std::vector<Log> logs;
+absl::StatusOr<std::vector<CheckedFile>> CheckFiles(rocksdb::Env& env,
+                                                    const std::filesystem::path& directory,
+                                                    uint64_t last_sequence) {
+  SKIFF_ASSIGN(const std::vector<std::string> names, ManifestAndWalNames(env, directory));
+  std::vector<CheckedFile> files;
   std::string torn;
   for (const std::string& name : names) {
     const std::string path = directory / name;
-    const bool is_manifest = logs.empty();
+    const bool is_manifest = files.empty();
     std::string bytes;
     SKIFF_TRY(FromRocksDb(rocksdb::ReadFileToString(&env, path, &bytes)));
     const absl::StatusOr<size_t> length =
@@ -166,34 +168,34 @@ absl::StatusOr<std::vector<Log>> ReadLogs(rocksdb::Env& env, const std::filesyst
       return absl::DataLossError(
           absl::StrCat("corruption in ", path, ": ", length.status().message()));
     }
-    if (const uint64_t retired = is_manifest ? LastDeletedWal(env, directory) : 0;
-        retired > 0 && retired >= OldestLogNeeded(std::string_view(bytes).substr(0, *length))) {
+    if (const uint64_t deleted = is_manifest ? LastDeletedWal(env, directory) : 0;
+        deleted > 0 && deleted >= OldestWalNeeded(std::string_view(bytes).substr(0, *length))) {
       return absl::DataLossError("corruption in " + path + ": its end is missing");
     }
     if (*length > 0 && !torn.empty()) {
       return absl::DataLossError("corruption in " + torn + ": its end is missing");
     }
     if (!is_manifest && bytes.find_first_not_of('\0', *length) != std::string::npos) torn = path;
-    logs.push_back({path, *length});
+    files.push_back({path, *length});
   }
-  return logs;
+  return files;
 }
 
 }  // namespace
 
-absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence) {
+absl::StatusOr<size_t> IntactLength(std::string_view contents, uint64_t last_sequence) {
   size_t intact = 0;
-  for (size_t offset = 0; offset < log.size(); offset = NextHeader(offset)) {
-    const Record record(log, offset);
+  for (size_t offset = 0; offset < contents.size(); offset = NextHeader(offset)) {
+    const Record record(contents, offset);
     if (!record.has_header() || !record.IsIntact()) {
-      if (IsTorn(log, offset)) break;
+      if (IsTorn(contents, offset)) break;
       return absl::DataLossError(absl::StrCat("the record at byte ", offset, " is damaged"));
     }
     if (record.starts_write() && last_sequence != kEverySequence) {
       // A batch opens with its sequence number, which may run on into the next block.
       std::string head(record.payload().substr(0, 8));
-      head +=
-          log.substr(std::min(offset + record.size() + kHeaderBytes, log.size()), 8 - head.size());
+      head += contents.substr(std::min(offset + record.size() + kHeaderBytes, contents.size()),
+                              8 - head.size());
       if (LittleEndian(head) > last_sequence) break;
     }
     offset += record.size();
@@ -203,18 +205,18 @@ absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence
 }
 
 absl::Status CheckWal(rocksdb::Env& env, const std::filesystem::path& directory) {
-  return ReadLogs(env, directory, kEverySequence).status();
+  return CheckFiles(env, directory, kEverySequence).status();
 }
 
 absl::Status TruncateTornWal(rocksdb::Env& env, const std::filesystem::path& directory,
                              uint64_t last_sequence) {
-  SKIFF_ASSIGN(const std::vector<Log> logs, ReadLogs(env, directory, last_sequence));
-  for (const Log& log : logs) {
+  SKIFF_ASSIGN(const std::vector<CheckedFile> files, CheckFiles(env, directory, last_sequence));
+  for (const CheckedFile& checked : files) {
     rocksdb::EnvOptions options;
     options.use_mmap_writes = false;
     std::unique_ptr<rocksdb::WritableFile> file;
-    SKIFF_TRY(FromRocksDb(env.ReopenWritableFile(log.path, &file, options)));
-    SKIFF_TRY(FromRocksDb(file->Truncate(log.intact_length)));
+    SKIFF_TRY(FromRocksDb(env.ReopenWritableFile(checked.path, &file, options)));
+    SKIFF_TRY(FromRocksDb(file->Truncate(checked.intact_length)));
     SKIFF_TRY(FromRocksDb(file->Sync()));
   }
   return absl::OkStatus();

@@ -1,8 +1,8 @@
-// Tells a log that a crash has torn from one that is damaged.
+// Distinguishes a write-ahead log (WAL) or manifest that a crash has torn from one that is damaged.
 //
 // RocksDB cannot. If a flipped bit makes a record's length point past the end of the file, it drops
-// that record and all after it, without a word. And if a power cut leaves zeros in the last record,
-// it reports corruption. So we read its logs first. A bad record counts as torn only if:
+// that record and all after it, and reports nothing. And if a power cut leaves zeros in the last
+// record, it reports corruption. So we read these files first. A bad record counts as torn only if:
 //
 //   - the file ends inside it, and no change to one byte of its length would make it whole; or
 //   - some sector of it was never written, and so reads as zeros, and no later write is intact.
@@ -25,15 +25,16 @@ namespace skiff {
 
 inline constexpr uint64_t kEverySequence = std::numeric_limits<uint64_t>::max();
 
-// The length of the whole writes at the front of `log`, which is a write-ahead log or a manifest.
-// For the former, writes that start after `last_sequence` may be left out too. Fails with
-// kDataLoss.
-absl::StatusOr<size_t> IntactLength(std::string_view log, uint64_t last_sequence = kEverySequence);
+// Returns the length of the complete writes at the front of a WAL's or a manifest's `contents`. In
+// a WAL, writes that start after `last_sequence` are left out too. Fails with kDataLoss.
+absl::StatusOr<size_t> IntactLength(std::string_view contents,
+                                    uint64_t last_sequence = kEverySequence);
 
-// Checks the logs of the database in `directory`, and changes nothing.
+// Checks the manifest and the WAL files of the database in `directory`, and changes nothing.
 absl::Status CheckWal(rocksdb::Env& env, const std::filesystem::path& directory);
 
-// Also cuts them to their intact lengths, and syncs them, so that what they hold may be served.
+// Like CheckWal(), but also truncates the files to their intact lengths, and syncs them, so that
+// what they hold may be served.
 absl::Status TruncateTornWal(rocksdb::Env& env, const std::filesystem::path& directory,
                              uint64_t last_sequence);
 

@@ -26,7 +26,7 @@ std::vector<uint64_t> Marks(rocksdb::Env& env, const std::filesystem::path& dire
   return marks;
 }
 
-class RetiringEnv final : public rocksdb::EnvWrapper {
+class MarkingEnv final : public rocksdb::EnvWrapper {
  public:
   using EnvWrapper::EnvWrapper;
 
@@ -51,7 +51,7 @@ class RetiringEnv final : public rocksdb::EnvWrapper {
 }  // namespace
 
 std::unique_ptr<rocksdb::Env> WithWalDeletionMarks(rocksdb::Env* base) {
-  return std::make_unique<RetiringEnv>(base != nullptr ? base : rocksdb::Env::Default());
+  return std::make_unique<MarkingEnv>(base != nullptr ? base : rocksdb::Env::Default());
 }
 
 uint64_t LastDeletedWal(rocksdb::Env& env, const std::filesystem::path& directory) {
