@@ -235,17 +235,17 @@ TEST_F(NodeTest, ListingStopsCrawlingOverCompactedKeysThoughMostDataIsKept) {
   EXPECT_TRUE(Eventually([&] { return DeletionsSteppedOver("gone/") == 0; }));
 }
 
-TEST_F(NodeTest, ASweepResumesByItselfAfterACrash) {
+TEST_F(NodeTest, APhysicalCompactionResumesByItselfAfterACrash) {
   Fill("k", 10, 1);
-  const Revision floor = Fill("k", 10, 1);
+  const Revision compact_revision = Fill("k", 10, 1);
   disk_.Hold();
   disk_.LetOneThrough();
-  ASSERT_OK(node_->Compact({floor}));
+  ASSERT_OK(node_->Compact({compact_revision}));
   disk_.AwaitHeldSync();
   ASSERT_FALSE(IsPhysicallyCompacted(engine().store().view()->state));
   Crash();
   Start();
-  EXPECT_ERROR(node_->Range({.keys = "k0", .revision = floor - 1}), kCompacted);
+  EXPECT_ERROR(node_->Range({.keys = "k0", .revision = compact_revision - 1}), kCompacted);
   EXPECT_TRUE(Eventually([&] { return IsPhysicallyCompacted(engine().store().view()->state); }));
 }
 

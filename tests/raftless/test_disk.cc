@@ -24,7 +24,7 @@ constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
 IOStatus NoPower() { return IOStatus::IOError("the disk has no power"); }
 
 // Numbers the syncs from 1, and decides when and how each ends.
-struct Gate {
+struct SyncControl {
   IOStatus Pass() {
     std::unique_lock lock(mutex);
     const int64_t number = ++begun;
@@ -42,10 +42,10 @@ struct Gate {
   std::atomic<bool> powered = true;
 };
 
-class LogFile final : public rocksdb::FSWritableFileOwnerWrapper {
+class WalFile final : public rocksdb::FSWritableFileOwnerWrapper {
  public:
-  LogFile(std::unique_ptr<rocksdb::FSWritableFile> file, Gate& gate)
-      : FSWritableFileOwnerWrapper(std::move(file)), gate_(gate) {}
+  WalFile(std::unique_ptr<rocksdb::FSWritableFile> file, SyncControl& control)
+      : FSWritableFileOwnerWrapper(std::move(file)), control_(control) {}
 
   IOStatus Append(const rocksdb::Slice& data, const IOOptions&, IODebugContext*) override {
     const std::lock_guard lock(mutex_);
@@ -58,7 +58,7 @@ class LogFile final : public rocksdb::FSWritableFileOwnerWrapper {
   }
 
   IOStatus Sync(const IOOptions& options, IODebugContext* debug) override {
-    IOStatus status = gate_.Pass();
+    IOStatus status = control_.Pass();
     const std::lock_guard lock(mutex_);
     const std::string data = std::exchange(unsynced_, "");
     if (status.ok()) status = target()->Append(data, options, debug);
@@ -69,7 +69,7 @@ class LogFile final : public rocksdb::FSWritableFileOwnerWrapper {
   }
 
  private:
-  Gate& gate_;
+  SyncControl& control_;
   std::mutex mutex_;
   std::string unsynced_;
 };
@@ -85,25 +85,25 @@ class TestDisk::Files final : public rocksdb::FileSystemWrapper {
   IOStatus NewWritableFile(const std::string& name, const rocksdb::FileOptions& options,
                            std::unique_ptr<rocksdb::FSWritableFile>* file,
                            IODebugContext* debug) override {
-    if (!gate.powered) return NoPower();
+    if (!control.powered) return NoPower();
     IOStatus status = target()->NewWritableFile(name, options, file, debug);
     if (status.ok() && name.ends_with(".log")) {
-      *file = std::make_unique<LogFile>(std::move(*file), gate);
+      *file = std::make_unique<WalFile>(std::move(*file), control);
     }
     return status;
   }
 
   IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions& options,
                       IODebugContext* debug) override {
-    return gate.powered ? target()->RenameFile(from, to, options, debug) : NoPower();
+    return control.powered ? target()->RenameFile(from, to, options, debug) : NoPower();
   }
 
   IOStatus DeleteFile(const std::string& name, const IOOptions& options,
                       IODebugContext* debug) override {
-    return gate.powered ? target()->DeleteFile(name, options, debug) : NoPower();
+    return control.powered ? target()->DeleteFile(name, options, debug) : NoPower();
   }
 
-  Gate gate;
+  SyncControl control;
 };
 
 TestDisk::TestDisk() : files_(std::make_shared<Files>()), env_(rocksdb::NewCompositeEnv(files_)) {}
@@ -111,41 +111,41 @@ TestDisk::TestDisk() : files_(std::make_shared<Files>()), env_(rocksdb::NewCompo
 TestDisk::~TestDisk() = default;
 
 int64_t TestDisk::syncs() const {
-  const std::lock_guard lock(files_->gate.mutex);
-  return files_->gate.begun;
+  const std::lock_guard lock(files_->control.mutex);
+  return files_->control.begun;
 }
 
 void TestDisk::Hold() {
-  const std::lock_guard lock(files_->gate.mutex);
-  files_->gate.allowed = files_->gate.begun;
+  const std::lock_guard lock(files_->control.mutex);
+  files_->control.allowed = files_->control.begun;
 }
 
 void TestDisk::AwaitHeldSync() {
-  Gate& gate = files_->gate;
-  std::unique_lock lock(gate.mutex);
-  const auto is_held = [&] { return gate.begun > gate.allowed; };
-  if (!gate.changed.wait_for(lock, std::chrono::seconds(30), is_held)) {
+  SyncControl& control = files_->control;
+  std::unique_lock lock(control.mutex);
+  const auto is_held = [&] { return control.begun > control.allowed; };
+  if (!control.changed.wait_for(lock, std::chrono::seconds(30), is_held)) {
     throw std::runtime_error("no sync came");
   }
 }
 
 void TestDisk::LetOneThrough() {
-  const std::lock_guard lock(files_->gate.mutex);
-  ++files_->gate.allowed;
-  files_->gate.changed.notify_all();
+  const std::lock_guard lock(files_->control.mutex);
+  ++files_->control.allowed;
+  files_->control.changed.notify_all();
 }
 
 void TestDisk::Release() {
-  const std::lock_guard lock(files_->gate.mutex);
-  files_->gate.allowed = kAll;
-  files_->gate.changed.notify_all();
+  const std::lock_guard lock(files_->control.mutex);
+  files_->control.allowed = kAll;
+  files_->control.changed.notify_all();
 }
 
 void TestDisk::FailOneSync() {
-  const std::lock_guard lock(files_->gate.mutex);
-  files_->gate.fail_one = true;
+  const std::lock_guard lock(files_->control.mutex);
+  files_->control.fail_one = true;
 }
 
-void TestDisk::SetPower(bool on) { files_->gate.powered = on; }
+void TestDisk::SetPower(bool on) { files_->control.powered = on; }
 
 }  // namespace skiff

@@ -9,8 +9,8 @@ class Env;
 
 namespace skiff {
 
-// The machine's file system, with a hand on the syncs of RocksDB's write-ahead log. What is written
-// to that log reaches its file only with a sync. Any thread may call.
+// The machine's file system, but the test controls the syncs of RocksDB's write-ahead log. What is
+// written to that log reaches its file only with a sync. Any thread may call.
 class TestDisk {
  public:
   TestDisk();

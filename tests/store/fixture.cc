@@ -35,8 +35,8 @@ Revision StoreFixture::Fill(const std::string& prefix, int count, const std::str
 
 Revision StoreFixture::Delete(KeyRange keys) { return Write({DeleteRequest{std::move(keys)}}); }
 
-void StoreFixture::Compact(Revision floor) {
-  Commit([&](Batch& batch) { return batch.Compact(floor); });
+void StoreFixture::Compact(Revision compact_revision) {
+  Commit([&](Batch& batch) { return batch.Compact(compact_revision); });
 }
 
 bool StoreFixture::SubmitStep() {

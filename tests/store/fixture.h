@@ -25,7 +25,7 @@ class StoreFixture : public testing::Test {
   // Puts Key(prefix, 0) to Key(prefix, count - 1) in one revision.
   Revision Fill(const std::string& prefix, int count, const std::string& value = "v");
   Revision Delete(KeyRange keys);
-  void Compact(Revision floor);
+  void Compact(Revision compact_revision);
   // True if nothing is left to remove.
   bool SubmitStep();
   void CompactPhysically();

@@ -22,7 +22,7 @@ class AdmissionTest : public NodeFixture {
     options_.admission = {.reads = kTiny, .scans = kTiny, .writes = kTiny, .liveness = kTiny};
   }
 
-  // Takes the lane's only permit, as a long request would.
+  // Takes the class's only permit, as a long request would.
   Admission::Permit Occupy(RequestClass request_class) {
     return engine().admission().TryAdmit(request_class).value();
   }

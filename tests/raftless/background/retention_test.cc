@@ -12,13 +12,14 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Pair;
 
-// The floor that is asked for at each minute, if the revision is the minute plus one.
+// The compact revision that is asked for at each minute, if the revision is the minute plus one.
 std::map<int, int64_t> Schedule(const NodeOptions& options, int minutes) {
   Retention retention(options, {});
   std::map<int, int64_t> floors;
   for (int minute = 0; minute <= minutes; ++minute) {
-    const auto floor = retention.Poll(Clock::Instant(minute * 1min), Revision(minute + 1));
-    if (floor) floors[minute] = floor->value;
+    const auto compact_revision =
+        retention.Poll(Clock::Instant(minute * 1min), Revision(minute + 1));
+    if (compact_revision) floors[minute] = compact_revision->value;
   }
   return floors;
 }
@@ -68,7 +69,7 @@ TEST_F(UpkeepTest, TheQuotaRefusesGrowthUntilThereIsRoom) {
   EXPECT_OK(node_->Put("key", value));
 }
 
-TEST_F(UpkeepTest, DeletionsAtTheFloorDoNotHoldTheQuota) {
+TEST_F(UpkeepTest, DeletionsAtTheCompactRevisionDoNotHoldTheQuota) {
   options_.quota_bytes = 64 << 10;
   Start();
   const std::string prefix(1000, 'k');

@@ -101,7 +101,7 @@ class DamageTest : public NodeFixture {
       for (const fs::path& file : Files(kind)) {
         const uint64_t size = fs::file_size(file);
         for (int i = 0; i < count && !HasFailure(); ++i, ++flips) {
-          // Half fall near the end, where a log could pass for torn and a table has its index.
+          // Half fall near the end, where a WAL could pass for torn and a table has its index.
           const uint64_t offset =
               size - 1 - random_() % (i % 2 ? size : std::min<uint64_t>(size, 400));
           const bool found = Check(file, offset);
@@ -149,7 +149,8 @@ TEST_F(DamageTest, ALengthThatPointsPastTheEndIsNoTornWrite) {
 }
 
 TEST_F(DamageTest, AManifestThatHasLostItsEndIsNoTornWrite) {
-  // The first start moves the log to tables, and so does the stop, each with edits of its own.
+  // The first start flushes the WAL to sorted files, and so does the stop, each with edits of its
+  // own.
   Start();
   Must(node_->Put("k", "last"));
   contents_ = Must(Read(*node_));

@@ -182,10 +182,10 @@ class History {
     Must(VerifyStore(directory_.path(), {.env = disk.env()}));
   }
 
-  // Compares the keys at the compaction floor, and at `promised`, with what was watched.
+  // Compares the keys at the compact revision, and at `promised`, with what was watched.
   void CheckHistory(Node& node, Revision promised) const {
-    const Revision floor = LocalNode::EngineOf(node)->store().view()->state.compacted;
-    for (const Revision at : {std::max(floor, Revision(1)), promised}) {
+    const Revision compact_revision = LocalNode::EngineOf(node)->store().view()->state.compacted;
+    for (const Revision at : {std::max(compact_revision, Revision(1)), promised}) {
       Contents expected;
       for (const Event& event : events_) {
         if (event.kv.mod_revision > at) break;
@@ -205,7 +205,7 @@ class History {
   std::mt19937_64 disk_random_;
   TempDir directory_;
   ManualClock clock_;
-  // A small cache makes for small write buffers, and so for many flushes and compactions.
+  // A small cache makes for small memtables, and so for many flushes and compactions.
   NodeOptions options_{.cache_bytes = 256 << 10, .clock = &clock_};
   std::vector<Event> events_;
   LeaseId brief_lease_;

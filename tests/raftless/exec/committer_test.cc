@@ -147,7 +147,7 @@ TEST_F(CommitterTest, AfterAFailedSyncNoWriteIsAcknowledgedUntilARestart) {
   EXPECT_THAT(put.Wait().status().ToString(), HasSubstr("the sync failed"));
   EXPECT_CODE(swap.Wait(), kUnavailable);
   EXPECT_CODE(queued.Wait(), kUnavailable);
-  // The disk is well again, but what it holds is in doubt.
+  // The disk works again, but what it holds is in doubt.
   EXPECT_CODE(node_->Put("lost later", "v"), kUnavailable);
   EXPECT_CODE(node_->Delete("kept"), kUnavailable);
   EXPECT_CODE(node_->Grant(10s), kUnavailable);

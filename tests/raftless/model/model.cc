@@ -151,17 +151,17 @@ absl::StatusOr<TxnResponse> Model::Txn(const TxnRequest& request) {
   SKIFF_TRY(CheckDuplicates(request.then));
   SKIFF_TRY(CheckDuplicates(request.otherwise));
   SKIFF_TRY(CheckApplicable(request));
-  State draft{newest()};
-  TxnResponse response = Apply(request, draft);
-  Commit(std::move(draft));
+  State pending{newest()};
+  TxnResponse response = Apply(request, pending);
+  Commit(std::move(pending));
   response.revision = revision();
   return response;
 }
 
 absl::StatusOr<Revision> Model::Compact(const CompactRequest& request) {
-  SKIFF_TRY(Require(request.revision > floor_, Error::kCompacted));
+  SKIFF_TRY(Require(request.revision > compact_revision_, Error::kCompacted));
   SKIFF_TRY(Require(request.revision <= revision(), Error::kFutureRevision));
-  floor_ = request.revision;
+  compact_revision_ = request.revision;
   return revision();
 }
 
@@ -172,9 +172,9 @@ absl::StatusOr<LeaseResponse> Model::Grant(std::chrono::seconds ttl, LeaseId id)
 
 absl::StatusOr<Revision> Model::Revoke(LeaseId id) {
   SKIFF_ASSIGN(const TimeToLiveResponse lease, TimeToLive(id));
-  State draft{newest()};
-  for (const std::string& key : lease.keys) Apply(DeleteRequest{.keys = key}, draft);
-  Commit(std::move(draft));
+  State pending{newest()};
+  for (const std::string& key : lease.keys) Apply(DeleteRequest{.keys = key}, pending);
+  Commit(std::move(pending));
   leases_.erase(id);
   return revision();
 }
@@ -211,12 +211,12 @@ std::vector<Event> Model::Events(const WatchRequest& watch, Revision first, Revi
   return events;
 }
 
-Revision Model::RevisionOf(const State& draft) const {
-  return draft.events.empty() ? revision() : revision() + 1;
+Revision Model::RevisionOf(const State& pending) const {
+  return pending.events.empty() ? revision() : revision() + 1;
 }
 
-void Model::Commit(State draft) {
-  if (!draft.events.empty()) history_.push_back(std::move(draft));
+void Model::Commit(State pending) {
+  if (!pending.events.empty()) history_.push_back(std::move(pending));
 }
 
 const std::vector<Op>& Model::ChosenBranch(const TxnRequest& txn) const {
@@ -233,7 +233,7 @@ const std::vector<Op>& Model::ChosenBranch(const TxnRequest& txn) const {
 
 absl::Status Model::CheckReadable(Revision revision) const {
   SKIFF_TRY(Require(revision <= this->revision(), Error::kFutureRevision));
-  return Require(revision.value == 0 || revision >= floor_, Error::kCompacted);
+  return Require(revision.value == 0 || revision >= compact_revision_, Error::kCompacted);
 }
 
 absl::Status Model::CheckApplicable(const TxnRequest& txn) const {
@@ -251,10 +251,10 @@ absl::Status Model::CheckApplicable(const TxnRequest& txn) const {
   return absl::OkStatus();
 }
 
-RangeResponse Model::Apply(const RangeRequest& request, const State& draft) const {
-  RangeResponse response{.revision = RevisionOf(draft)};
+RangeResponse Model::Apply(const RangeRequest& request, const State& pending) const {
+  RangeResponse response{.revision = RevisionOf(pending)};
   std::vector<KeyValue> kvs =
-      Select(request.revision.value > 0 ? KeysAt(request.revision) : draft.keys, request.keys);
+      Select(request.revision.value > 0 ? KeysAt(request.revision) : pending.keys, request.keys);
   if (request.count || request.count_only) response.count = std::ssize(kvs);
   if (request.count_only) return response;
 
@@ -285,45 +285,45 @@ RangeResponse Model::Apply(const RangeRequest& request, const State& draft) cons
   return response;
 }
 
-PutResponse Model::Apply(const PutRequest& request, State& draft) const {
+PutResponse Model::Apply(const PutRequest& request, State& pending) const {
   PutResponse response{.revision = revision() + 1};
   const KeyValue fresh{.key = request.key, .create_revision = response.revision};
-  const auto [entry, created] = draft.keys.try_emplace(request.key, fresh);
+  const auto [entry, created] = pending.keys.try_emplace(request.key, fresh);
   KeyValue& kv = entry->second;
   if (request.prev_kv && !created) response.prev_kv = kv;
   if (!request.ignore_value) kv.value = request.value;
   if (!request.ignore_lease) kv.lease = request.lease;
   kv.mod_revision = response.revision;
   ++kv.version;
-  draft.events.push_back({.type = Event::Type::kPut, .kv = kv});
+  pending.events.push_back({.type = Event::Type::kPut, .kv = kv});
   return response;
 }
 
-DeleteResponse Model::Apply(const DeleteRequest& request, State& draft) const {
+DeleteResponse Model::Apply(const DeleteRequest& request, State& pending) const {
   DeleteResponse response;
-  for (const KeyValue& kv : Select(draft.keys, request.keys)) {
-    draft.keys.erase(kv.key);
-    draft.events.push_back(
+  for (const KeyValue& kv : Select(pending.keys, request.keys)) {
+    pending.keys.erase(kv.key);
+    pending.events.push_back(
         {.type = Event::Type::kDelete, .kv = {.key = kv.key, .mod_revision = revision() + 1}});
     ++response.deleted;
     if (request.prev_kv) response.prev_kvs.push_back(kv);
   }
-  response.revision = RevisionOf(draft);
+  response.revision = RevisionOf(pending);
   return response;
 }
 
-TxnResponse Model::Apply(const TxnRequest& request, State& draft) const {
+TxnResponse Model::Apply(const TxnRequest& request, State& pending) const {
   const std::vector<Op>& branch = ChosenBranch(request);
   TxnResponse response{.succeeded = &branch == &request.then};
   for (const Op& op : branch) {
     if (const auto* range = std::get_if<RangeRequest>(&op)) {
-      response.responses.emplace_back(Apply(*range, draft));
+      response.responses.emplace_back(Apply(*range, pending));
     } else if (const auto* put = std::get_if<PutRequest>(&op)) {
-      response.responses.emplace_back(Apply(*put, draft));
+      response.responses.emplace_back(Apply(*put, pending));
     } else if (const auto* erase = std::get_if<DeleteRequest>(&op)) {
-      response.responses.emplace_back(Apply(*erase, draft));
+      response.responses.emplace_back(Apply(*erase, pending));
     } else {
-      response.responses.emplace_back(Apply(std::get<TxnRequest>(op), draft));
+      response.responses.emplace_back(Apply(std::get<TxnRequest>(op), pending));
     }
   }
   return response;

@@ -17,7 +17,7 @@ class Model {
   explicit Model(int max_txn_ops) : max_txn_ops_(max_txn_ops) {}
 
   Revision revision() const { return Revision(std::ssize(history_) - 1); }
-  Revision floor() const { return floor_; }
+  Revision compact_revision() const { return compact_revision_; }
 
   absl::StatusOr<RangeResponse> Range(const RangeRequest& request) const;
   absl::StatusOr<PutResponse> Put(const PutRequest& request);
@@ -38,7 +38,7 @@ class Model {
  private:
   using Keys = std::map<std::string, KeyValue>;
 
-  // One revision, or the draft of the next.
+  // One revision, or the next one while it is being built.
   struct State {
     Keys keys;
     std::vector<Event> events;
@@ -46,21 +46,21 @@ class Model {
 
   const Keys& KeysAt(Revision revision) const { return history_.at(revision.value).keys; }
   const Keys& newest() const { return history_.back().keys; }
-  Revision RevisionOf(const State& draft) const;
-  void Commit(State draft);
+  Revision RevisionOf(const State& pending) const;
+  void Commit(State pending);
 
   const std::vector<Op>& ChosenBranch(const TxnRequest& txn) const;
   absl::Status CheckReadable(Revision revision) const;
   absl::Status CheckApplicable(const TxnRequest& txn) const;
 
-  RangeResponse Apply(const RangeRequest& request, const State& draft) const;
-  PutResponse Apply(const PutRequest& request, State& draft) const;
-  DeleteResponse Apply(const DeleteRequest& request, State& draft) const;
-  TxnResponse Apply(const TxnRequest& request, State& draft) const;
+  RangeResponse Apply(const RangeRequest& request, const State& pending) const;
+  PutResponse Apply(const PutRequest& request, State& pending) const;
+  DeleteResponse Apply(const DeleteRequest& request, State& pending) const;
+  TxnResponse Apply(const TxnRequest& request, State& pending) const;
 
   int max_txn_ops_;
   std::vector<State> history_{2};  // By revision.
-  Revision floor_{-1};
+  Revision compact_revision_{-1};
   std::map<LeaseId, std::chrono::seconds> leases_;
 };
 

@@ -47,8 +47,8 @@ void ExpectSame(const Request& request, const absl::StatusOr<T>& node,
 struct OpenWatch {
   WatchRequest request;
   std::unique_ptr<Watcher> watcher;
-  Revision next;            // The first revision not yet accounted for.
-  Revision floor_at_start;  // What was compacted before the watch began.
+  Revision next;                // The first revision not yet accounted for.
+  Revision compacted_at_start;  // What was compacted before the watch began.
 };
 
 class ModelTest : public testing::TestWithParam<uint64_t> {
@@ -131,11 +131,11 @@ class ModelTest : public testing::TestWithParam<uint64_t> {
     if (request.keys.key.empty()) request.keys.key.push_back('\0');
     const Revision first =
         request.start_revision.value == 0 ? model_.revision() + 1 : request.start_revision;
-    if (first < model_.floor()) {
+    if (first < model_.compact_revision()) {
       EXPECT_ERROR((*watcher)->Next(kTimeout), kCompacted);
       return;
     }
-    watches_.push_back({request, *std::move(watcher), first, model_.floor()});
+    watches_.push_back({request, *std::move(watcher), first, model_.compact_revision()});
   }
 
   void ReadOneWatch() {
@@ -146,19 +146,21 @@ class ModelTest : public testing::TestWithParam<uint64_t> {
     if (!keep) watches_.erase(watch);
   }
 
-  // Reads until the watch has vouched for the newest revision, or has fairly lost to a compaction.
+  // Reads until the watch has reached the newest revision, or a compaction has rightly ended it.
   void CatchUp(OpenWatch& watch) {
     SCOPED_TRACE(Describe(watch.request));
     const auto deadline = std::chrono::steady_clock::now() + kTimeout;
     while (watch.next <= model_.revision() && !HasFailure()) {
       ASSERT_LT(std::chrono::steady_clock::now(), deadline) << "stuck before " << watch.next;
-      // Events must come unasked. That there are no more, only a report of progress can show.
+      // Events must come without a progress request. Only a progress report can show that there are
+      // no more.
       if (model_.Events(watch.request, watch.next, model_.revision()).empty()) {
         watch.watcher->RequestProgress();
       }
       const absl::StatusOr<WatchResponse> response = watch.watcher->Next(5ms);
       if (absl::IsDeadlineExceeded(response.status())) continue;
-      if (IsError(response.status(), Error::kCompacted) && watch.next < model_.floor()) return;
+      if (IsError(response.status(), Error::kCompacted) && watch.next < model_.compact_revision())
+        return;
       ASSERT_OK(response);
       CheckResponse(watch, *response);
     }
@@ -173,14 +175,14 @@ class ModelTest : public testing::TestWithParam<uint64_t> {
     for (size_t i = 0; i < std::min(expected.size(), response.events.size()); ++i) {
       // A compaction during the watch may have come before or after the event was prepared.
       const Revision previous = expected[i].kv.mod_revision - 1;
-      if (previous < watch.floor_at_start ||
-          (previous < model_.floor() && !response.events[i].prev_kv)) {
+      if (previous < watch.compacted_at_start ||
+          (previous < model_.compact_revision() && !response.events[i].prev_kv)) {
         expected[i].prev_kv.reset();
       }
     }
     EXPECT_TRUE(response.events == expected)
         << "revisions " << watch.next << " to " << response.revision << ", compacted at "
-        << model_.floor() << "\nnode: " << Describe(response.events)
+        << model_.compact_revision() << "\nnode: " << Describe(response.events)
         << "\nmodel: " << Describe(expected);
     watch.next = response.revision + 1;
   }
@@ -192,8 +194,8 @@ class ModelTest : public testing::TestWithParam<uint64_t> {
     node_ = Open();
 
     Check(RangeRequest{.keys = KeyRange::All(), .count = true});
-    Check(RangeRequest{.keys = KeyRange::All(), .revision = model_.floor()});
-    Check(RangeRequest{.keys = KeyRange::All(), .revision = model_.floor() - 1});
+    Check(RangeRequest{.keys = KeyRange::All(), .revision = model_.compact_revision()});
+    Check(RangeRequest{.keys = KeyRange::All(), .revision = model_.compact_revision() - 1});
     std::vector<LeaseId> leases = Must(node_->Leases());
     std::ranges::sort(leases);
     EXPECT_EQ(leases, model_.Leases());

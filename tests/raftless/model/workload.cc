@@ -93,9 +93,10 @@ KeyRange Workload::Keys() {
 
 Revision Workload::AnyRevision() {
   if (OneIn(30)) return Revision(-Below(3));
-  if (OneIn(4)) return model_.floor() + (Below(3) - 1);
+  if (OneIn(4)) return model_.compact_revision() + (Below(3) - 1);
   if (OneIn(4)) return model_.revision() + (Below(4) - 2);
-  return model_.floor() + Below(model_.revision().value - model_.floor().value + 1);
+  return model_.compact_revision() +
+         Below(model_.revision().value - model_.compact_revision().value + 1);
 }
 
 Revision Workload::Bound() { return OneIn(8) ? model_.revision() - Below(30) : Revision(); }

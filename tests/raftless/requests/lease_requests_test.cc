@@ -182,7 +182,7 @@ TEST_F(LeasesTest, NothingExpiresInTheFirstSecond) {
 
 TEST_F(LeasesTest, ACrashNeverShortensALeaseRenewedJustBefore) {
   const LeaseId id = Hold("a");
-  // The first renewal is of a steady lease, and the second of one that is counting down.
+  // The first renewal is of an unpersisted lease, and the second of a checkpointed one.
   for (int round = 0; round < 2; ++round) {
     Run(8s);
     ASSERT_OK(node_->KeepAlive(id));

@@ -74,7 +74,7 @@ TEST(KeySetTest, AgreesWithAListOfRanges) {
   }
 }
 
-TEST(RangeIndexTest, AgreesWithAListOfRanges) {
+TEST(IntervalIndexTest, AgreesWithAListOfRanges) {
   const std::vector<std::string> keys = AllKeys();
   std::mt19937 random(1);
   std::list<KeyRange> ranges;

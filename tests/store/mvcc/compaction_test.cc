@@ -34,34 +34,34 @@ class CompactionTest : public StoreFixture {
   }
 };
 
-TEST_F(CompactionTest, KeepsWhatTheFloorAndLaterRevisionsNeed) {
+TEST_F(CompactionTest, KeepsWhatTheCompactRevisionAndLaterRevisionsNeed) {
   Put("a", "1");
-  const Revision floor = Put("a", "2");
+  const Revision compact_revision = Put("a", "2");
   Put("a", "3");
-  Compact(floor);
+  Compact(compact_revision);
   EXPECT_THAT(Entries(), ElementsAre(1, 3, 2));
   CompactPhysically();
   EXPECT_THAT(Entries(), ElementsAre(1, 2, 1));
-  EXPECT_EQ(Must(Range({.keys = "a", .revision = floor})).kvs.at(0).value, "2");
-  EXPECT_ERROR(Range({.keys = "a", .revision = floor - 1}), kCompacted);
+  EXPECT_EQ(Must(Range({.keys = "a", .revision = compact_revision})).kvs.at(0).value, "2");
+  EXPECT_ERROR(Range({.keys = "a", .revision = compact_revision - 1}), kCompacted);
 }
 
-TEST_F(CompactionTest, ADeletionAtTheFloorWaitsForTheNextCompaction) {
+TEST_F(CompactionTest, ADeletionAtTheCompactRevisionWaitsForTheNextCompaction) {
   Put("a");
-  const Revision floor = Delete("a");
-  Compact(floor);
+  const Revision compact_revision = Delete("a");
+  Compact(compact_revision);
   CompactPhysically();
-  EXPECT_EQ(EventsFrom(floor), 1);
+  EXPECT_EQ(EventsFrom(compact_revision), 1);
   Compact(Put("b"));
   CompactPhysically();
   EXPECT_THAT(Entries(), ElementsAre(1, 1, 0));
 }
 
-TEST_F(CompactionTest, TheFloorStaysWholeThoughItChangedAKeyTwice) {
-  const Revision floor = Write({PutRequest{"a"}, DeleteRequest{KeyRange::From("a")}});
-  Compact(floor);
+TEST_F(CompactionTest, TheCompactRevisionStaysWholeThoughItChangedAKeyTwice) {
+  const Revision compact_revision = Write({PutRequest{"a"}, DeleteRequest{KeyRange::From("a")}});
+  Compact(compact_revision);
   CompactPhysically();
-  EXPECT_EQ(EventsFrom(floor), 2);
+  EXPECT_EQ(EventsFrom(compact_revision), 2);
   Compact(Put("b"));
   CompactPhysically();
   EXPECT_THAT(Entries(), ElementsAre(1, 1, 0));
@@ -69,31 +69,31 @@ TEST_F(CompactionTest, TheFloorStaysWholeThoughItChangedAKeyTwice) {
 
 TEST_F(CompactionTest, AKeyPutAgainSurvivesItsOldDeletion) {
   Put("a", "old");
-  const Revision floor = Delete("a");
+  const Revision compact_revision = Delete("a");
   Put("a", "new");
-  Compact(floor);
+  Compact(compact_revision);
   CompactPhysically();
   EXPECT_EQ(Must(Range({.keys = "a"})).kvs.at(0).value, "new");
-  EXPECT_TRUE(Must(Range({.keys = "a", .revision = floor})).kvs.empty());
+  EXPECT_TRUE(Must(Range({.keys = "a", .revision = compact_revision})).kvs.empty());
 }
 
 TEST_F(CompactionTest, TakesBoundedStepsAndResumesAfterReopening) {
   Fill("k", 1500);
   Fill("k", 1500);
   Delete(KeyRange::Prefix("k"));
-  const Revision floor = Put("kept");
-  Compact(floor);
+  const Revision compact_revision = Put("kept");
+  Compact(compact_revision);
   int steps = 1;
   for (; !SubmitStep(); ++steps) {
     Reopen();
     ASSERT_FALSE(IsPhysicallyCompacted(state()));
-    ASSERT_EQ(Must(Range({.keys = KeyRange::All(), .revision = floor})).kvs.size(), 1);
+    ASSERT_EQ(Must(Range({.keys = KeyRange::All(), .revision = compact_revision})).kvs.size(), 1);
   }
   EXPECT_EQ(steps, 5);  // 4,501 changes, at 1,024 a step.
   EXPECT_THAT(Entries(), ElementsAre(1, 1, 0));
 }
 
-TEST_F(CompactionTest, TheFloorMayRiseInTheMiddleOfASweep) {
+TEST_F(CompactionTest, TheCompactRevisionMayRiseInTheMiddleOfAPhysicalCompaction) {
   Fill("k", 1500);
   Compact(Delete(KeyRange::Prefix("k")));
   ASSERT_FALSE(SubmitStep());

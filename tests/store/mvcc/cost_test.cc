@@ -107,7 +107,7 @@ TEST_F(CostTest, TheCountCacheForgetsItsOldestEntries) {
   EXPECT_TRUE(cache.Find(prefix_, Revision(100)));
 }
 
-TEST_F(CostTest, AReadStopsAtItsAllowance) {
+TEST_F(CostTest, AReadStopsAtItsLimit) {
   Fill("k", 1000, std::string(100, 'v'));
   for (const ReadLimit limit : {ReadLimit{.keys = 10}, ReadLimit{.bytes = 1000}}) {
     const auto read = [&] { EXPECT_TRUE(ExceededLimit(Range({.keys = prefix_}, limit).status())); };
@@ -126,7 +126,7 @@ TEST_F(CostTest, ReplayReadsOnlyTheRevisionsAskedFor) {
   EXPECT_LT(Measure(replay).bytes, 100);
 }
 
-TEST_F(CostTest, ASweepDoesNotRevisitWhatEarlierOnesKept) {
+TEST_F(CostTest, APhysicalCompactionDoesNotRevisitWhatEarlierOnesKept) {
   Fill("k", 2000);
   Compact(Put("hot"));
   CompactPhysically();

@@ -35,7 +35,7 @@ class WatchStreamTest : public StoreFixture {
     ASSERT_EQ(Must(stream_.Take()).value().kind, Kind::kCreated);
   }
 
-  // The consumer's loop, for one notice.
+  // The consumer's loop, for one message.
   std::optional<WatchMessage> Next() {
     for (;; stream_.CatchUp()) {
       std::optional<WatchMessage> message = Must(stream_.Take());
@@ -44,13 +44,13 @@ class WatchStreamTest : public StoreFixture {
   }
 
   std::vector<std::string> Drain() {
-    std::vector<std::string> notices;
+    std::vector<std::string> messages;
     while (const std::optional<WatchMessage> message = Next())
-      notices.push_back(Describe(*message));
-    return notices;
+      messages.push_back(Describe(*message));
+    return messages;
   }
 
-  // Expects a notice with whole revisions of `width` events each, from `next` on, and advances it.
+  // Expects a message with whole revisions of `width` events each, from `next` on, and advances it.
   static void ExpectWhole(const WatchMessage& message, Revision& next, int width) {
     ASSERT_EQ(message.kind, Kind::kEvents);
     ASSERT_EQ(message.events.size() % width, 0);
@@ -166,7 +166,7 @@ TEST_F(WatchStreamTest, ASlowWatcherIsToldWhenItsHistoryIsCompacted) {
   EXPECT_THAT(Drain(), IsEmpty());
 }
 
-TEST_F(WatchStreamTest, AWatchMayStartAtTheFloorButNotBelow) {
+TEST_F(WatchStreamTest, AWatchMayStartAtTheCompactRevisionButNotBelow) {
   Put("a");
   Compact(Put("a"));
   CompactPhysically();
@@ -185,7 +185,7 @@ TEST_F(WatchStreamTest, ProgressKeepsItsPlaceAmongEvents) {
   EXPECT_THAT(Drain(), ElementsAre("0: events 2 3", "-1: progress 4", "0: events 5"));
 }
 
-TEST_F(WatchStreamTest, NoProgressIsReportedForAWatchThatIsBehindOrYetToStart) {
+TEST_F(WatchStreamTest, NoProgressIsReportedForAWatchThatIsUnsyncedOrYetToStart) {
   Watch({.keys = "a", .start_revision = Put("a"), .progress_notify = true});
   stream_.RequestProgress();
   store_->feed()->ReportProgress();
@@ -240,15 +240,15 @@ TEST_F(WatchStreamTest, CatchingUpBesideAWriterLeavesNoGapOrRepeat) {
   const std::jthread writer([&] {
     for (int i = 0; i < kRevisions; ++i) Fill("k", 2);
   });
-  // Each watch takes over where the last was canceled, so each crosses from history to live.
+  // Each watch takes over where the last was canceled, so each goes from unsynced to synced.
   for (Revision next(2); next <= Revision(kRevisions + 1);) {
     stream_.Create({.keys = all_, .start_revision = next}, 7);
-    for (int notices = 0; notices < 3 && next <= Revision(kRevisions + 1);) {
+    for (int messages = 0; messages < 3 && next <= Revision(kRevisions + 1);) {
       const std::optional<WatchMessage> message = Next();
       if (!message) std::this_thread::yield();
       if (!message || message->kind != Kind::kEvents) continue;
       ASSERT_NO_FATAL_FAILURE(ExpectWhole(*message, next, 2));
-      ++notices;
+      ++messages;
     }
     stream_.Cancel(7);
     Drain();
