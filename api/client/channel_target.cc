@@ -5,11 +5,9 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
-#include <system_error>
 
 #include "api/wire/url.h"
+#include "store/base/read_file.h"
 #include "store/base/status_macros.h"
 
 namespace skiff {
@@ -54,14 +52,12 @@ absl::StatusOr<ChannelTarget> ParseEndpoint(const std::string& endpoint, bool ha
 
 absl::StatusOr<std::string> ReadPem(const std::string& path, const std::string& label) {
   if (path.empty()) return "";
-  std::ifstream file(path);
-  std::string pem(kMaxPemBytes, '\0');
-  if (!file.is_open() || file.read(pem.data(), std::ssize(pem)).bad()) {
+  absl::StatusOr<std::string> pem = ReadSmallFile(path, kMaxPemBytes);
+  if (absl::IsInvalidArgument(pem.status())) {
     return absl::InvalidArgumentError(
-        absl::StrCat("cannot read ", path, ": ", std::generic_category().message(errno)));
+        absl::StrCat("cannot read ", path, ": ", pem.status().message()));
   }
-  pem.resize(file.gcount());
-  if (!file.eof() || pem.find(label + "-----") == std::string::npos) {
+  if (!pem.ok() || pem->find(label + "-----") == std::string::npos) {
     return absl::InvalidArgumentError(
         absl::StrCat(path, " is not a PEM file with a ", absl::AsciiStrToLower(label)));
   }

@@ -3,23 +3,20 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <sys/stat.h>
 
-#include <cerrno>
 #include <string_view>
-#include <system_error>
 
+#include "store/base/read_file.h"
 #include "store/base/status_macros.h"
-#include "store/base/unique_fd.h"
 
 namespace skiff {
 namespace {
 
-constexpr off_t kMaxFileBytes = 16 << 20;
+constexpr size_t kMaxFileBytes = 16 << 20;
 
 absl::Status Invalid(const TlsFile& file, const std::string& problem) {
   ERR_clear_error();
@@ -54,18 +51,14 @@ absl::StatusOr<std::vector<std::shared_ptr<T>>> ReadBlocks(
 absl::StatusOr<TlsFile> TlsFile::Read(const std::string& role, const std::string& path) {
   TlsFile file{
       .title = absl::StrCat("the TLS ", role, " file \"", absl::Utf8SafeCHexEscape(path), "\"")};
-  const auto unreadable = [&] {
-    return Invalid(file, "cannot be read: " + std::generic_category().message(errno));
-  };
-  const UniqueFd descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat facts{};
-  if (!descriptor.is_open() || fstat(descriptor.fd(), &facts) != 0) return unreadable();
-  if (!S_ISREG(facts.st_mode)) return Invalid(file, "is not a regular file");
-  if (facts.st_size > kMaxFileBytes) return Invalid(file, "is over 16 MiB");
-  file.bytes.resize(facts.st_size);
-  const ssize_t size = read(descriptor.fd(), file.bytes.data(), file.bytes.size());
-  if (size < 0) return unreadable();
-  file.bytes.resize(size);
+  // A pipe could block the accepting thread, which reads these files for each new connection.
+  if (struct stat facts{}; stat(path.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)) {
+    return Invalid(file, "is not a regular file");
+  }
+  absl::StatusOr<std::string> bytes = ReadSmallFile(path, kMaxFileBytes);
+  if (absl::IsOutOfRange(bytes.status())) return Invalid(file, "is over 16 MiB");
+  if (!bytes.ok()) return Invalid(file, absl::StrCat("cannot be read: ", bytes.status().message()));
+  file.bytes = *std::move(bytes);
   return file;
 }
 

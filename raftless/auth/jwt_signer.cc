@@ -7,11 +7,9 @@
 #include <openssl/rsa.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
-#include <system_error>
 #include <utility>
 
+#include "store/base/read_file.h"
 #include "store/base/status_macros.h"
 
 namespace skiff {
@@ -55,17 +53,13 @@ const unsigned char* Bytes(const std::string& text) {
 unsigned char* Bytes(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
 absl::StatusOr<std::string> ReadKeyFile(const std::string& path) {
-  constexpr std::streamsize kMaxBytes = 1 << 20;
-  std::string bytes(kMaxBytes, '\0');
-  std::ifstream in(path, std::ios::binary);
-  in.read(bytes.data(), kMaxBytes);
-  if (in.good()) return absl::InvalidArgumentError(path + " is too large to be a key");
-  if (!in.eof()) {
+  absl::StatusOr<std::string> bytes = ReadSmallFile(path, 1 << 20);
+  if (absl::IsOutOfRange(bytes.status()))
+    return absl::InvalidArgumentError(path + " is too large to be a key");
+  if (!bytes.ok())
     return absl::InvalidArgumentError("cannot read " + path + ": " +
-                                      std::generic_category().message(errno));
-  }
-  bytes.resize(in.gcount());
-  if (bytes.empty()) return absl::InvalidArgumentError(path + " is empty");
+                                      std::string(bytes.status().message()));
+  if (bytes->empty()) return absl::InvalidArgumentError(path + " is empty");
   return bytes;
 }
 

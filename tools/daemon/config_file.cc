@@ -10,14 +10,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
 #include <map>
-#include <system_error>
 #include <utility>
 
 #include "daemon/yaml_documents.h"
+#include "store/base/read_file.h"
 #include "store/base/status_macros.h"
 
 namespace skiff {
@@ -41,12 +39,12 @@ constexpr std::array<Section, 4> kSections{{
     {"discovery-config", "discovery-"},
 }};
 
-// Passing over a misspelling of these could leave the door open, or start an empty store.
+// Ignoring a misspelling of one of these could turn off a security check, or start an empty store.
 constexpr std::array<std::string_view, 7> kVitalKeys = {
     kClientSecurity, "cert-file", "client-cert-auth", "client-crl-file",
     "data-dir",      "key-file",  "trusted-ca-file"};
 
-// What an editor may have put in, that YAML's own message does not name.
+// Names a likely cause of a syntax error that yaml-cpp's own message does not mention.
 std::string Hint(const std::string& text) {
   if (absl::StrContains(text, "\n\t")) return "; indent with spaces, not tabs";
   if (absl::StrContains(text, "\xc2\xa0")) return "; the file has a non-breaking space";
@@ -84,19 +82,6 @@ std::string AsArgument(const YAML::Node& scalar, FlagValue::Kind kind) {
   return kind == kDuration ? text + "ns" : text;
 }
 
-absl::StatusOr<std::string> ReadWhole(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxFileBytes + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file.eof()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "cannot read the configuration file ", path, ": ",
-        file.good() ? "it is larger than 1 MiB" : std::generic_category().message(errno)));
-  }
-  text.resize(file.gcount());
-  return text;
-}
-
 class Reader {
  public:
   Reader(std::span<const Flag> flags, std::string path) : flags_(flags), path_(std::move(path)) {}
@@ -118,12 +103,12 @@ class Reader {
   }
 
  private:
-  std::string Place(const YAML::Mark& mark) const {
+  std::string Location(const YAML::Mark& mark) const {
     return absl::StrCat(path_, ":", mark.line + 1);
   }
 
   absl::Status Invalid(const YAML::Mark& mark, const std::string& problem) const {
-    return absl::InvalidArgumentError(absl::StrCat(Place(mark), ": ", problem));
+    return absl::InvalidArgumentError(absl::StrCat(Location(mark), ": ", problem));
   }
 
   absl::Status ReadSection(const YAML::Node& mapping, const Section& section) {
@@ -166,7 +151,7 @@ class Reader {
     }
     std::string text = absl::StrJoin(items, ",");
     if (text.empty()) return absl::OkStatus();
-    Setting setting{flag, std::move(text), absl::StrCat(key, " (", Place(mark), ")")};
+    Setting setting{flag, std::move(text), absl::StrCat(key, " (", Location(mark), ")")};
     // Of a key that is both in a section and outside it, etcd reads only the first.
     const auto& [other_section, other] =
         seen_.try_emplace(flag, section.name, setting).first->second;
@@ -189,7 +174,7 @@ class Reader {
         (section.name.empty() && std::ranges::count(kVitalKeys, nearest) > 0)) {
       return Invalid(mark, problem);
     }
-    settings_.warnings.push_back(absl::StrCat(Place(mark), ": ignoring the ", problem));
+    settings_.warnings.push_back(absl::StrCat(Location(mark), ": ignoring the ", problem));
     return absl::OkStatus();
   }
 
@@ -202,8 +187,10 @@ class Reader {
 }  // namespace
 
 absl::StatusOr<Settings> ReadConfigFile(std::span<const Flag> flags, const std::string& path) {
-  SKIFF_ASSIGN(const std::string text, ReadWhole(path));
-  return Reader(flags, path).Read(text);
+  const absl::StatusOr<std::string> text = ReadSmallFile(path, kMaxFileBytes);
+  if (text.ok()) return Reader(flags, path).Read(*text);
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot read the configuration file ", path, ": ", text.status().message()));
 }
 
 }  // namespace skiff
