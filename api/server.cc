@@ -1,3 +1,6 @@
+// Puts the server together from the folders of api/, whose dependencies run one way:
+//
+//   wire <- rpc <- {net <- http2 <- grpc; metrics; services} <- http <- server, and wire <- client
 #include <skiff/server.h>
 
 #include <algorithm>
@@ -9,6 +12,7 @@
 #include "api/http/http2_exchange.h"
 #include "api/http/http_routes.h"
 #include "api/http2/http2_connection.h"
+#include "api/metrics/metrics.h"
 #include "api/net/acceptor.h"
 #include "api/net/listeners.h"
 #include "api/net/protocol_mux.h"
@@ -38,13 +42,12 @@ class RunningServer final : public Server {
     SKIFF_ASSIGN(context_.membership, context_.engine->members().StartTerm(ProposeMembership(
                                           options_.peer_urls, options_.cluster_token)));
 
-    context_.metrics = std::make_unique<Metrics>(context_, options_);
-    methods_ = context_.metrics->Count(AllMethods());
+    methods_ = metrics_.Count(AllMethods());
     grpc_ = std::make_unique<GrpcRouter>(context_, methods_);
-    // Room for the largest message in JSON, which spells three bytes with four.
+    // This is enough for the largest message, since base64 in JSON spells three bytes with four.
     const size_t max_body_bytes = 2 * context_.max_message_bytes();
-    client_site_ = {ClientRoutes(context_, methods_, options_), max_body_bytes};
-    metrics_site_ = {MetricsRoutes(context_, options_), max_body_bytes};
+    client_site_ = {ClientRoutes(context_, methods_, metrics_, options_), max_body_bytes};
+    metrics_site_ = {MetricsRoutes(context_, metrics_), max_body_bytes};
     SKIFF_ASSIGN(mux_,
                  ProtocolMux::Start(context_.engine->running_clock(), context_.engine->options()));
     return Accept(std::move(listeners));
@@ -63,13 +66,13 @@ class RunningServer final : public Server {
 
   MemoryBudget& memory() const { return context_.engine->admission().memory(); }
 
-  Protocols ProtocolsFor(const Listeners::Entry& entry) const {
-    const bool serves_grpc = entry.role == Listeners::Role::kClients;
+  Protocols ProtocolsFor(const ConfiguredListener& listener) const {
+    const bool serves_grpc = listener.role == ListenerRole::kClients;
     const HttpSite* site = &client_site_;
-    if (entry.role == Listeners::Role::kMetrics) site = &metrics_site_;
+    if (listener.role == ListenerRole::kMetrics) site = &metrics_site_;
     if (serves_grpc && !options_.listen_http_urls.empty()) site = nullptr;
 
-    Protocols protocols{.plain = entry.has_plain_text()};
+    Protocols protocols{.plain = listener.has_plain_text()};
     protocols.http2 = [this, serves_grpc, site](EventLoop& loop, NewClient client) {
       // As in etcd, HTTP/2 in plain text is only for addresses that serve gRPC.
       if (!serves_grpc && client.socket.tls() == nullptr) return std::shared_ptr<Http2Connection>();
@@ -113,10 +116,10 @@ class RunningServer final : public Server {
     tls_ = std::move(listeners.tls);
     std::vector<Listener> sockets;
     std::vector<bool> has_tls;
-    for (Listeners::Entry& entry : listeners.all) {
-      protocols_.push_back(ProtocolsFor(entry));
-      has_tls.push_back(entry.has_tls());
-      sockets.push_back(std::move(entry.listener));
+    for (ConfiguredListener& each : listeners.configured) {
+      protocols_.push_back(ProtocolsFor(each));
+      has_tls.push_back(each.has_tls());
+      sockets.push_back(std::move(each.listener));
     }
     const auto serve = [this, has_tls](size_t listener, UniqueFd connection) {
       mux_->Serve(std::move(connection), protocols_[listener],
@@ -126,16 +129,17 @@ class RunningServer final : public Server {
     return absl::OkStatus();
   }
 
-  // They stop from the bottom up.
+  // Members are destroyed in reverse order: first accepting stops, then the connections end.
   const ServerOptions options_;
   std::vector<std::string> urls_;
   ServerContext context_;
+  Metrics metrics_{context_, options_};
   Methods methods_;
   std::unique_ptr<GrpcRouter> grpc_;
   HttpSite client_site_;
   HttpSite metrics_site_;
   std::vector<Protocols> protocols_;  // One for each listener.
-  std::unique_ptr<TlsFiles> tls_;
+  std::unique_ptr<TlsReloader> tls_;
   std::unique_ptr<ProtocolMux> mux_;
   std::unique_ptr<Acceptor> acceptor_;
 };

@@ -5,6 +5,7 @@
 
 #include "raftless/engine.h"
 #include "raftless/util/await.h"
+#include "raftless/watch_consumer.h"
 #include "store/base/mutex.h"
 #include "store/base/status_macros.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-// How other threads reach the one in Next(). It may outlive the watcher.
+// Other threads use this to wake the one in Next(). It may outlive the watcher.
 struct Notification {
   void Notify() {
     const MutexLock lock(mutex);
@@ -24,7 +25,6 @@ struct Notification {
   Mutex mutex;
   CondVar changed;
   bool notified ABSL_GUARDED_BY(mutex) = false;
-  std::atomic<bool> catching_up = false;
   std::atomic<bool> cancelled = false;
 };
 
@@ -44,14 +44,14 @@ class LocalWatcher final : public Watcher {
   LocalWatcher(std::shared_ptr<Engine> engine, const Caller& caller)
       : engine_(std::move(engine)),
         caller_(caller),
-        stream_(
-            engine_->watches().Open([notification = notification_] { notification->Notify(); })) {}
+        consumer_(engine_->watches(), [notification = notification_] { notification->Notify(); }) {}
 
   absl::Status Start(WatchRequest request) {
     SKIFF_TRY(Await<Empty>([&](Done<Empty> done) {
-      engine_->watches().Create(caller_, stream_, std::move(request), 0, std::move(done));
+      engine_->watches().Create(caller_, consumer_.stream(), std::move(request), 0,
+                                std::move(done));
     }));
-    SKIFF_ASSIGN(const std::optional<WatchMessage> answer, stream_->Take());
+    SKIFF_ASSIGN(const std::optional<WatchMessage> answer, consumer_.stream()->Take());
     return answer->error;
   }
 
@@ -60,9 +60,8 @@ class LocalWatcher final : public Watcher {
     while (true) {
       if (notification_->cancelled) end_.Update(absl::CancelledError("the watch was cancelled"));
       SKIFF_TRY(end_);
-      SKIFF_ASSIGN(const std::optional<WatchMessage> message, stream_->Take());
+      SKIFF_ASSIGN(const std::optional<WatchMessage> message, consumer_.Poll(caller_));
       if (!message) {
-        MaybeCatchUp();
         const nanoseconds waited = std::chrono::steady_clock::now() - start;
         if (!WaitForNotification(std::max(timeout, waited) - waited)) {
           return absl::DeadlineExceededError("no event came in time");
@@ -76,26 +75,15 @@ class LocalWatcher final : public Watcher {
     }
   }
 
-  void RequestProgress() override { stream_->RequestProgress(); }
+  void RequestProgress() override { consumer_.stream()->RequestProgress(); }
 
   void Cancel() override {
     notification_->cancelled = true;
-    stream_->Cancel(0);
+    consumer_.stream()->Cancel(0);
     notification_->Notify();
   }
 
  private:
-  void MaybeCatchUp() {
-    if (!stream_->has_unsynced() || notification_->catching_up.exchange(true)) return;
-    engine_->watches().CatchUp(caller_, stream_,
-                               [notification = notification_](const absl::StatusOr<Empty>& step) {
-                                 if (!step.ok())
-                                   return;  // The node is closing, and the stream will say so.
-                                 notification->catching_up = false;
-                                 notification->Notify();
-                               });
-  }
-
   // False if there was no time left to wait.
   bool WaitForNotification(nanoseconds timeout) {
     const MutexLock lock(notification_->mutex);
@@ -110,7 +98,7 @@ class LocalWatcher final : public Watcher {
   const std::shared_ptr<Engine> engine_;
   const Caller caller_;
   const std::shared_ptr<Notification> notification_ = std::make_shared<Notification>();
-  const WatchRequests::Stream stream_;
+  WatchConsumer consumer_;
   absl::Status end_;
 };
 

@@ -32,7 +32,7 @@ absl::Status FromGrpc(const grpc::Status& status) {
 
 void AddMetadata(grpc::ClientContext& context, const std::string& token) {
   if (!token.empty()) context.AddMetadata("token", token);
-  // Has an etcd member that is cut off from its cluster say so, rather than fall silent.
+  // This makes an etcd member that is cut off from its cluster fail the call, rather than hang.
   context.AddMetadata("hasleader", "true");
 }
 
@@ -111,10 +111,10 @@ class QueuedStream final : public ChannelStream {
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
-  std::deque<std::optional<std::string>> unsent_;  // An empty one is the end.
+  std::deque<std::optional<std::string>> unsent_;  // std::nullopt closes the stream.
   grpc::ByteBuffer incoming_;
   grpc::Status status_;
-  // Each is also the tag of its operation.
+  // Each flag is set while its operation is under way, and its address is the operation's tag.
   bool writing_ = true;
   bool reading_ = false;
   bool finishing_ = false;

@@ -44,7 +44,7 @@ class Channel {
   // Of the options, only the TLS files apply. Fails with kInvalidArgument.
   static absl::StatusOr<Channel> Open(const std::string& endpoint, const ClientOptions& options);
 
-  // What Open() would say of the endpoint, without starting gRPC.
+  // Checks the endpoint as Open() does, without starting gRPC.
   static absl::Status CheckEndpoint(const std::string& endpoint);
 
   const std::string& endpoint() const { return endpoint_; }
@@ -56,8 +56,8 @@ class Channel {
 
   std::unique_ptr<ChannelStream> Stream(const std::string& method, const std::string& token) const;
 
-  // Sleeps until `deadline`, or until the state of the connection changes. gRPC has no thread to
-  // reconnect on, and so needs this one.
+  // Sleeps until `deadline`, or until the state of the connection changes. gRPC has no thread of
+  // its own, so it reconnects on this one meanwhile.
   void Pause(Deadline deadline) const;
 
  private:

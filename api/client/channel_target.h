@@ -7,7 +7,7 @@
 
 namespace skiff {
 
-// An endpoint and its TLS files, checked and put as gRPC wants them.
+// An endpoint and its TLS files, validated and in the form that gRPC takes.
 struct ChannelTarget {
   // Fails with kInvalidArgument, naming the endpoint or the file.
   static absl::StatusOr<ChannelTarget> Parse(const std::string& endpoint,

@@ -18,7 +18,7 @@ using google::protobuf::MessageLite;
 using std::chrono::steady_clock;
 
 // A server that has answered this recently is taken to be alive.
-constexpr std::chrono::milliseconds kFresh{100};
+constexpr std::chrono::milliseconds kAssumedAliveFor{100};
 
 }  // namespace
 
@@ -48,8 +48,8 @@ Deadline EndpointPool::NewDeadline() const { return After(steady_clock::now(), o
 
 Deadline EndpointPool::AttemptDeadline(Deadline deadline) const {
   if (servers_.size() == 1) return deadline;
-  const std::chrono::milliseconds patience = options_.timeout / 4;
-  return std::min(deadline, After(steady_clock::now(), patience));
+  const std::chrono::milliseconds attempt_timeout = options_.timeout / 4;
+  return std::min(deadline, After(steady_clock::now(), attempt_timeout));
 }
 
 bool EndpointPool::IsOutage(const absl::Status& status) {
@@ -62,11 +62,11 @@ bool EndpointPool::IsOutage(const absl::Status& status) {
 absl::Status EndpointPool::Call(const std::string& method, const MessageLite& request,
                                 MessageLite& response, Idempotency idempotency) {
   const Deadline deadline = NewDeadline();
-  // A change to users or roles can spoil even a fresh token, but not time after time.
+  // A change to users or roles can invalidate even a fresh token, so log in up to three more times.
   for (int logins = 3;; --logins) {
     SKIFF_ASSIGN(const std::string token, Token(deadline));
     absl::Status status = Send({method, token, request, response}, idempotency, deadline);
-    if (!MaybeForget(token, status) || logins == 0) return status;
+    if (!MaybeDropToken(token, status) || logins == 0) return status;
   }
 }
 
@@ -77,18 +77,21 @@ absl::Status EndpointPool::Send(const Request& request, Idempotency idempotency,
     const EndpointIndex endpoint_index = endpoint_index_;
     Server& server = servers_[endpoint_index % servers_.size()];
     // Only the first attempt is cut short, so that a slow read can still finish.
-    const bool may_hurry = idempotency == Idempotency::kSafe && attempt == 1;
-    // A write that is sent to a dead server can never be sent again, so look first.
-    absl::Status status = may_hurry ? absl::OkStatus() : CheckAlive(server, deadline);
+    const bool has_short_deadline = idempotency == Idempotency::kSafe && attempt == 1;
+    // A write that was sent to a dead server cannot safely be sent again, so check the server
+    // first.
+    absl::Status status = has_short_deadline ? absl::OkStatus() : CheckAlive(server, deadline);
     const bool sent = status.ok();
-    if (sent) status = Ask(server, request, may_hurry ? AttemptDeadline(deadline) : deadline);
+    if (sent)
+      status =
+          CallServer(server, request, has_short_deadline ? AttemptDeadline(deadline) : deadline);
     if (!IsOutage(status)) return status;
 
     FailOver(endpoint_index);
-    // etcd says this before it has done anything.
+    // etcd gives this error before it has applied anything.
     const bool may_be_applied = sent && !absl::EndsWith(status.message(), "etcdserver: no leader");
     if (may_be_applied && idempotency == Idempotency::kNever) return status;
-    // Running out of time says less than the failure that used the time up.
+    // Report the failure that used up the time, rather than the timeout.
     if (failure.ok() || !absl::IsDeadlineExceeded(status)) failure = std::move(status);
     if (attempt >= servers_.size()) {
       server.channel.Pause(std::min(deadline, steady_clock::now() + kPause));
@@ -97,7 +100,8 @@ absl::Status EndpointPool::Send(const Request& request, Idempotency idempotency,
   }
 }
 
-absl::Status EndpointPool::Ask(Server& server, const Request& request, Deadline deadline) const {
+absl::Status EndpointPool::CallServer(Server& server, const Request& request,
+                                      Deadline deadline) const {
   const absl::Status status = server.channel.Call(request.method, request.token, request.message,
                                                   request.response, deadline);
   server.answered_at = IsOutage(status) ? Deadline() : steady_clock::now();
@@ -110,10 +114,10 @@ absl::Status EndpointPool::Ask(Server& server, const Request& request, Deadline 
 }
 
 absl::Status EndpointPool::CheckAlive(Server& server, Deadline deadline) const {
-  if (steady_clock::now() < server.answered_at.load() + kFresh) return absl::OkStatus();
+  if (steady_clock::now() < server.answered_at.load() + kAssumedAliveFor) return absl::OkStatus();
   google::protobuf::Empty nothing;
-  const absl::Status status = Ask(server, {"/grpc.health.v1.Health/Check", "", nothing, nothing},
-                                  AttemptDeadline(deadline));
+  const absl::Status status = CallServer(
+      server, {"/grpc.health.v1.Health/Check", "", nothing, nothing}, AttemptDeadline(deadline));
   return IsOutage(status) ? status : absl::OkStatus();
 }
 
@@ -144,7 +148,7 @@ absl::StatusOr<std::string> EndpointPool::Token(Deadline deadline) {
   return token_.emplace(response.token());
 }
 
-bool EndpointPool::MaybeForget(const std::string& token, const absl::Status& refusal) {
+bool EndpointPool::MaybeDropToken(const std::string& token, const absl::Status& refusal) {
   const std::optional<Error> error = ErrorOf(refusal);
   const bool needs_login =
       error == Error::kInvalidToken || error == Error::kStaleToken || error == Error::kNoIdentity;

@@ -1,3 +1,8 @@
+// api/client implements Kv over gRPC, for skiffd or etcd. RemoteClient converts each request, the
+// EndpointPool picks a server and retries, and a Channel carries the call.
+//
+//   1. A call that is not idempotent is sent again only if it cannot have been applied.
+//   2. The client starts no thread of its own. The calling thread does the work.
 #pragma once
 
 #include <skiff/client.h>
@@ -14,8 +19,7 @@
 
 namespace skiff {
 
-// The servers of one store, as a client sees them: which to ask, as whom, and when to ask again.
-// Any thread may call.
+// The servers of one store. It picks the server to call, logs in, and retries. Any thread may call.
 class EndpointPool {
  public:
   // Whether a call does no harm if it is applied twice.
@@ -33,9 +37,10 @@ class EndpointPool {
   absl::Status Call(const std::string& method, const google::protobuf::MessageLite& request,
                     google::protobuf::MessageLite& response, Idempotency idempotency);
 
-  // The rest are the steps of Call(), for a stream to take by itself.
+  // The remaining functions are the steps of Call(), for streams, which do their own retrying.
 
-  // Counts up as servers fail, and picks one of them.
+  // The index grows by one at each failover. Modulo the number of servers, it picks the current
+  // one.
   using EndpointIndex = uint64_t;
   EndpointIndex endpoint_index() const { return endpoint_index_; }
   const Channel& channel(EndpointIndex endpoint_index) const {
@@ -50,8 +55,8 @@ class EndpointPool {
 
   // Logs in, if there is a user and no token. Empty if none is needed.
   absl::StatusOr<std::string> Token(Deadline deadline);
-  // If `refusal` is one that a fresh token would mend, forgets `token` and returns true.
-  bool MaybeForget(const std::string& token, const absl::Status& refusal);
+  // If logging in again may cure `refusal`, drops `token` and returns true.
+  bool MaybeDropToken(const std::string& token, const absl::Status& refusal);
 
   // Whether `status` says that the server, rather than the request, is at fault.
   static bool IsOutage(const absl::Status& status);
@@ -71,7 +76,7 @@ class EndpointPool {
   explicit EndpointPool(ClientOptions options) : options_(std::move(options)) {}
 
   absl::Status Send(const Request& request, Idempotency idempotency, Deadline deadline);
-  absl::Status Ask(Server& server, const Request& request, Deadline deadline) const;
+  absl::Status CallServer(Server& server, const Request& request, Deadline deadline) const;
   absl::Status CheckAlive(Server& server, Deadline deadline) const;
 
   const ClientOptions options_;

@@ -1,5 +1,5 @@
 // From Skiff's requests to etcd's messages, and from etcd's messages to Skiff's replies: the
-// reverse of kv_wire.h. Strings are moved, not copied.
+// reverse of what the server does. Strings are moved, not copied.
 #pragma once
 
 #include <skiff/requests.h>
@@ -14,7 +14,8 @@ void Pack(DeleteRequest& request, etcdserverpb::DeleteRangeRequest& message);
 void Pack(TxnRequest& request, etcdserverpb::TxnRequest& message);
 
 KeyValue Unpack(mvccpb::KeyValue& message);
-// `request` has been packed. It is needed because a server counts whether asked to or not.
+// `request` has already been packed. It says whether a count was asked for, since a server always
+// sends one.
 RangeResponse Unpack(const RangeRequest& request, etcdserverpb::RangeResponse& message);
 PutResponse Unpack(const PutRequest& request, etcdserverpb::PutResponse& message);
 DeleteResponse Unpack(const DeleteRequest& request, etcdserverpb::DeleteRangeResponse& message);

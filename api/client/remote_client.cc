@@ -6,6 +6,7 @@
 #include "api/client/endpoint_pool.h"
 #include "api/client/kv_conversion.h"
 #include "api/client/remote_watcher.h"
+#include "lease/waiting.h"
 #include "skiff/proto/lease.pb.h"
 #include "skiff/proto/skiff_node.pb.h"
 #include "store/base/status_macros.h"
@@ -17,9 +18,8 @@ namespace pb = etcdserverpb;
 
 class RemoteClient final : public Client {
  public:
-  explicit RemoteClient(std::shared_ptr<EndpointPool> endpoints)
-      : endpoints_(std::move(endpoints)) {}
-  ~RemoteClient() override { endpoints_->closed().request_stop(); }
+  explicit RemoteClient(std::shared_ptr<EndpointPool> endpoints) : pool_(std::move(endpoints)) {}
+  ~RemoteClient() override { pool_->closed().request_stop(); }
 
   absl::StatusOr<RangeResponse> Range(RangeRequest request) override {
     return Exchange<RangeResponse, pb::RangeRequest, pb::RangeResponse>("Range", request, kSafe);
@@ -46,12 +46,12 @@ class RemoteClient final : public Client {
     message.set_revision(request.revision.value);
     message.set_physical(request.physical);
     pb::CompactionResponse reply;
-    SKIFF_TRY(endpoints_->Call("/etcdserverpb.KV/Compact", message, reply, kNever));
+    SKIFF_TRY(pool_->Call("/etcdserverpb.KV/Compact", message, reply, kNever));
     return RevisionOf(reply);
   }
 
   absl::StatusOr<std::unique_ptr<Watcher>> Watch(WatchRequest request) override {
-    return WatchRemotely(endpoints_, std::move(request));
+    return WatchRemotely(pool_, std::move(request));
   }
 
   absl::StatusOr<LeaseResponse> Grant(std::chrono::seconds ttl, LeaseId id) override {
@@ -59,9 +59,8 @@ class RemoteClient final : public Client {
     message.set_ttl(ttl.count());
     message.set_id(id.value);
     pb::LeaseGrantResponse reply;
-    // A spare lease that nobody knows of holds no key, and ends by itself.
-    SKIFF_TRY(
-        endpoints_->Call("/etcdserverpb.Lease/LeaseGrant", message, reply, id ? kNever : kSafe));
+    // A repeat may leave an extra lease, but that one holds no key and expires by itself.
+    SKIFF_TRY(pool_->Call("/etcdserverpb.Lease/LeaseGrant", message, reply, id ? kNever : kSafe));
     return LeaseResponse{RevisionOf(reply), LeaseId(reply.id()), std::chrono::seconds(reply.ttl())};
   }
 
@@ -70,7 +69,7 @@ class RemoteClient final : public Client {
     message.set_id(id.value);
     pb::LeaseKeepAliveResponse reply;
     // A stream of one message each way looks just like a unary call.
-    SKIFF_TRY(endpoints_->Call("/etcdserverpb.Lease/LeaseKeepAlive", message, reply, kSafe));
+    SKIFF_TRY(pool_->Call("/etcdserverpb.Lease/LeaseKeepAlive", message, reply, kSafe));
     if (reply.ttl() <= 0) return MakeError(Error::kLeaseNotFound);
     return LeaseResponse{RevisionOf(reply), id, std::chrono::seconds(reply.ttl())};
   }
@@ -79,7 +78,7 @@ class RemoteClient final : public Client {
     pb::LeaseRevokeRequest message;
     message.set_id(id.value);
     pb::LeaseRevokeResponse reply;
-    SKIFF_TRY(endpoints_->Call("/etcdserverpb.Lease/LeaseRevoke", message, reply, kNever));
+    SKIFF_TRY(pool_->Call("/etcdserverpb.Lease/LeaseRevoke", message, reply, kNever));
     return RevisionOf(reply);
   }
 
@@ -88,7 +87,7 @@ class RemoteClient final : public Client {
     message.set_id(id.value);
     message.set_keys(with_keys);
     pb::LeaseTimeToLiveResponse reply;
-    SKIFF_TRY(endpoints_->Call("/etcdserverpb.Lease/LeaseTimeToLive", message, reply, kSafe));
+    SKIFF_TRY(pool_->Call("/etcdserverpb.Lease/LeaseTimeToLive", message, reply, kSafe));
     if (reply.grantedttl() == 0) return MakeError(Error::kLeaseNotFound);
     TimeToLiveResponse response{RevisionOf(reply),
                                 std::chrono::seconds(std::max<int64_t>(reply.ttl(), 0)),
@@ -100,8 +99,8 @@ class RemoteClient final : public Client {
 
   absl::StatusOr<std::vector<LeaseId>> Leases() override {
     pb::LeaseLeasesResponse reply;
-    SKIFF_TRY(endpoints_->Call("/etcdserverpb.Lease/LeaseLeases", pb::LeaseLeasesRequest(), reply,
-                               kSafe));
+    SKIFF_TRY(
+        pool_->Call("/etcdserverpb.Lease/LeaseLeases", pb::LeaseLeasesRequest(), reply, kSafe));
     std::vector<LeaseId> ids;
     for (const pb::LeaseStatus& lease : reply.leases()) ids.emplace_back(lease.id());
     return ids;
@@ -110,8 +109,7 @@ class RemoteClient final : public Client {
   absl::StatusOr<TimeResponse> Time() override {
     if (!is_etcd_) {
       v1::TimeResponse reply;
-      absl::Status status =
-          endpoints_->Call("/skiff.v1.Node/Time", v1::TimeRequest(), reply, kSafe);
+      absl::Status status = pool_->Call("/skiff.v1.Node/Time", v1::TimeRequest(), reply, kSafe);
       if (status.ok()) {
         return TimeResponse{Timestamp(std::chrono::milliseconds(reply.now())),
                             Timestamp(std::chrono::milliseconds(reply.watermark_floor()))};
@@ -119,8 +117,7 @@ class RemoteClient final : public Client {
       if (!absl::IsUnimplemented(status)) return status;
       is_etcd_ = true;
     }
-    const Clock* clock = endpoints_->options().clock;
-    return TimeResponse{(clock != nullptr ? *clock : Clock::System()).WallTime()};
+    return TimeResponse{ClockOrSystem(pool_->options().clock).WallTime()};
   }
 
  private:
@@ -137,11 +134,11 @@ class RemoteClient final : public Client {
     Message message;
     Pack(request, message);
     Reply reply;
-    SKIFF_TRY(endpoints_->Call("/etcdserverpb.KV/" + method, message, reply, idempotency));
+    SKIFF_TRY(pool_->Call("/etcdserverpb.KV/" + method, message, reply, idempotency));
     return Unpack(request, reply);
   }
 
-  const std::shared_ptr<EndpointPool> endpoints_;
+  const std::shared_ptr<EndpointPool> pool_;
   std::atomic<bool> is_etcd_ = false;
 };
 

@@ -30,7 +30,7 @@ pb::WatchRequest Creation(const WatchRequest& request) {
   create.set_range_end(request.keys.end);
   create.set_start_revision(request.start_revision.value);
   create.set_prev_kv(request.prev_kv);
-  // Always, or a watch that had long been quiet would resume in history that has been compacted.
+  // Without progress reports, a long-quiet watch would resume from a compacted revision.
   create.set_progress_notify(true);
   if (request.no_put) create.add_filters(pb::WatchCreateRequest::NOPUT);
   if (request.no_delete) create.add_filters(pb::WatchCreateRequest::NODELETE);
@@ -67,12 +67,12 @@ WatchResponse Events(pb::WatchResponse& message) {
 class RemoteWatcher final : public Watcher {
  public:
   RemoteWatcher(std::shared_ptr<EndpointPool> endpoints, WatchRequest request)
-      : endpoints_(std::move(endpoints)),
+      : pool_(std::move(endpoints)),
         request_(std::move(request)),
-        on_close_(endpoints_->closed().get_token(), [this] { End(MakeError(Error::kStopped)); }) {}
+        on_close_(pool_->closed().get_token(), [this] { End(MakeError(Error::kStopped)); }) {}
 
   absl::Status Start() {
-    const Deadline deadline = endpoints_->NewDeadline();
+    const Deadline deadline = pool_->NewDeadline();
     while (!created_) {
       SKIFF_TRY(Step(deadline));
       if (!created_ && steady_clock::now() >= deadline) return failure_;
@@ -116,7 +116,7 @@ class RemoteWatcher final : public Watcher {
     if (stream_ != nullptr && !end_.ok()) stream_->Wake();
   }
 
-  // Gives nothing if it is worth another step. An error is final.
+  // Returns std::nullopt if there is no response yet. An error is final.
   absl::StatusOr<std::optional<WatchResponse>> Step(Deadline deadline) {
     pb::WatchRequest progress;
     {
@@ -146,33 +146,33 @@ class RemoteWatcher final : public Watcher {
   }
 
   absl::Status MaybeConnect(Deadline deadline) {
-    endpoint_index_ = endpoints_->endpoint_index();
-    const Channel& channel = endpoints_->channel(endpoint_index_);
+    endpoint_index_ = pool_->endpoint_index();
+    const Channel& channel = pool_->channel(endpoint_index_);
     if (steady_clock::now() < retry_at_) {
       channel.Pause(std::min(deadline, retry_at_));
       return absl::OkStatus();
     }
-    absl::StatusOr<std::string> token = endpoints_->Token(endpoints_->NewDeadline());
+    absl::StatusOr<std::string> token = pool_->Token(pool_->NewDeadline());
     if (!token.ok()) return Recover(token.status());
     token_ = *std::move(token);
     SetStream(channel.Stream("/etcdserverpb.Watch/Watch", token_));
     stream_->Send(Creation(request_));
-    created_by_ = endpoints_->AttemptDeadline(endpoints_->NewDeadline());
+    created_by_ = pool_->AttemptDeadline(pool_->NewDeadline());
     return absl::OkStatus();
   }
 
-  // OK if another stream may do better.
+  // Drops the stream. Returns OK if a new stream may succeed.
   absl::Status Recover(const absl::Status& status) {
     SetStream(nullptr);
     retry_at_ = steady_clock::now() + EndpointPool::kPause;
     if (EndpointPool::IsOutage(status)) {
-      endpoints_->FailOver(endpoint_index_);
-      failure_ = absl::UnavailableError(endpoints_->channel(endpoint_index_).endpoint() +
+      pool_->FailOver(endpoint_index_);
+      failure_ = absl::UnavailableError(pool_->channel(endpoint_index_).endpoint() +
                                         " is unavailable: " + std::string(status.message()));
       return absl::OkStatus();
     }
     failure_ = FromWire(status);
-    return endpoints_->MaybeForget(token_, failure_) ? absl::OkStatus() : failure_;
+    return pool_->MaybeDropToken(token_, failure_) ? absl::OkStatus() : failure_;
   }
 
   std::optional<WatchResponse> Take(pb::WatchResponse& message) {
@@ -188,14 +188,14 @@ class RemoteWatcher final : public Watcher {
       next = response.revision + 1;
       return response;
     }
-    if (revision + 1 < next) return std::nullopt;  // This member lags behind the one before.
+    if (revision + 1 < next) return std::nullopt;  // This member lags the previous one.
     next = revision + 1;
     if (message.watch_id() != kWholeStream && !request_.progress_notify) return std::nullopt;
     return WatchResponse{revision};
   }
 
-  const std::shared_ptr<EndpointPool> endpoints_;
-  WatchRequest request_;  // Its start follows what has been handed out.
+  const std::shared_ptr<EndpointPool> pool_;
+  WatchRequest request_;  // Its start revision advances as events are returned.
   EndpointPool::EndpointIndex endpoint_index_ = 0;
   std::string token_;
   bool created_ = false;

@@ -10,7 +10,7 @@
 namespace skiff {
 namespace {
 
-// What a call is deemed to buffer before its first message, so that headers alone are not free.
+// A call is charged this much before its first message, so that headers alone are not free.
 constexpr int64_t kUnstartedCallBytes = 1 << 10;
 
 // A handler may go on writing until this much is unsent, so that small messages share a frame.
@@ -59,9 +59,9 @@ bool GrpcCall::UpdateBuffered() {
   // An ordinary token is part of a call's ordinary cost. A large one counts until the stream
   // closes.
   const int64_t token_bytes = TokenBytes(caller());
-  return stream_.Buffer(reader_.buffered_bytes() +
-                        (has_read_ || is_finished() ? 0 : kUnstartedCallBytes) +
-                        (token_bytes > kUnstartedCallBytes ? token_bytes : 0));
+  return stream_.SetBufferedBytes(reader_.buffered_bytes() +
+                                  (has_read_ || is_finished() ? 0 : kUnstartedCallBytes) +
+                                  (token_bytes > kUnstartedCallBytes ? token_bytes : 0));
 }
 
 void GrpcCall::Advance() {
@@ -70,19 +70,19 @@ void GrpcCall::Advance() {
   if (!is_reading_ || is_scheduled_) return;
   const absl::StatusOr<int64_t> missing = reader_.MissingBytes();
   if (!missing.ok()) return Finish(missing.status());
-  if (*missing > 0 && !request_has_ended_) return stream_.Request(*missing);
+  if (*missing > 0 && !request_has_ended_) return stream_.AllowInput(*missing);
 
-  stream_.Request(0);
+  stream_.AllowInput(0);
   is_scheduled_ = true;
-  // Inflating can take milliseconds, so it always waits its turn.
+  // Inflating can take milliseconds, so a compressed message is never urgent.
   if (method().is_urgent && *missing == 0 && !reader_.next_is_compressed()) {
-    Post([this] { OnTurn(); });
+    Post([this] { OnScheduled(); });
   } else {
     stream_.Schedule();
   }
 }
 
-void GrpcCall::OnTurn() {
+void GrpcCall::OnScheduled() {
   is_scheduled_ = false;
   is_reading_ = false;
   if (is_finished()) return;
@@ -113,7 +113,7 @@ void GrpcCall::OnSent() {
 void GrpcCall::SendStatus(absl::Status status) {
   reader_.Clear();
   UpdateBuffered();
-  stream_.Request(0);
+  stream_.AllowInput(0);
   pending_status_ = std::move(status);
   if (stream_.unsent_bytes() == 0) SendPendingStatus();
 }
@@ -123,7 +123,8 @@ void GrpcCall::SendPendingStatus() {
   has_sent_headers_ ? SendTrailers(stream_, status) : SendTrailersOnly(stream_, status);
 }
 
-// etcd's clients resume a watch after either of these, and take a write's outcome as unknown.
+// After this status or this reset, etcd's clients resume a watch, and take a write's outcome as
+// unknown.
 void GrpcCall::OnTooSlow() {
   Abort(absl::UnavailableError("the call was too slow while memory was short"),
         Http2Stream::ResetCode::kInternalError);

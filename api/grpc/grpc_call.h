@@ -24,12 +24,12 @@ class GrpcCall final : public Call, public Http2Handler {
 
   void OnData(std::string_view bytes) override;
   void OnEndOfRequest() override;
-  void OnTurn() override;
+  void OnScheduled() override;
   void OnSent() override;
   void OnTooSlow() override;
   void OnDrain() override { Drain(); }
 
-  // Arranges for OnTurn() if a Read() can be answered, and otherwise asks the client for more.
+  // Arranges for OnScheduled() if a Read() can be answered, and otherwise asks the client for more.
   void Advance();
   // Tells the stream how much memory the request takes. False if that is too much.
   bool UpdateBuffered();

@@ -23,7 +23,7 @@ std::string PercentEncode(std::string_view message);
 void SendResponseHeaders(Http2Stream& stream);
 // Ends a call that has sent its response's headers.
 void SendTrailers(Http2Stream& stream, const absl::Status& status);
-// Ends a call that has not, in a single frame.
+// Ends a call that has sent no headers yet, in a single frame.
 void SendTrailersOnly(Http2Stream& stream, const absl::Status& status, int http_status = 200);
 
 }  // namespace skiff

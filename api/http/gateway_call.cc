@@ -72,7 +72,7 @@ std::string ErrorLine(const absl::Status& error) {
                       error.raw_code(), R"(,"http_code":)", HttpStatusOf(error), "}}\n");
 }
 
-// A certificate names nobody here, as in etcd.
+// As in etcd, a client's certificate does not identify a user to the gateway.
 absl::StatusOr<Caller> CallerOf(const HttpRequest& request) {
   return CallerFromMetadata([&request](std::string_view name) {
     const std::string key(name);
@@ -112,7 +112,7 @@ class GatewayCall final : public Call, public HttpHandler {
   void OnDrain() override { Drain(); }
 
  private:
-  // A body can hold a million requests, so all but the first wait their turn.
+  // A body can hold a million requests, so all but the first are deferred as bulk work.
   void Read() override {
     if (!std::exchange(has_read_, true)) return Post([this] { Deliver(); });
     executor()->Defer([this, call = weak_from_this()] {
@@ -122,7 +122,7 @@ class GatewayCall final : public Call, public HttpHandler {
 
   void SendMessage(OutgoingMessage outgoing) override {
     MemoryBudget& memory = context().engine->admission().memory();
-    // JSON cannot borrow, so a crowd of watchers would each have a copy.
+    // JSON cannot share a value between messages, so each of many watchers would hold a copy.
     if (!outgoing.slices.empty() && memory.is_half_used()) {
       return Finish(absl::UnavailableError("memory is short; watch again from the last revision"));
     }
@@ -142,7 +142,7 @@ class GatewayCall final : public Call, public HttpHandler {
     if (!writing_) End();
   }
 
-  // Gives nothing at the end of the body.
+  // Returns std::nullopt at the end of the body.
   absl::StatusOr<std::optional<std::string>> NextRequest() {
     if (only_request_) return std::exchange(only_request_, std::nullopt);
     if (unread_.find_first_not_of(" \t\r\n") == std::string_view::npos) return std::nullopt;

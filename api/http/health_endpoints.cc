@@ -15,32 +15,31 @@
 namespace skiff {
 namespace {
 
-// All that the probes go by.
-struct Findings {
+// Everything that the health checks look at.
+struct HealthState {
   absl::Status read;
   bool disk_failed;
   std::vector<Alarm> alarms;
 };
 
-// Each gives what is wrong, or nothing.
-std::string ReadFault(const Findings& findings) { return std::string(findings.read.message()); }
-// etcd exits when its disk fails. We go on serving reads, so this is the only sign that a probe
-// gets.
-std::string WriteOrReadFault(const Findings& findings) {
-  return findings.disk_failed ? "cannot write to disk" : ReadFault(findings);
+// Each of these describes a fault, or returns an empty string.
+std::string ReadFault(const HealthState& state) { return std::string(state.read.message()); }
+// etcd exits when its disk fails. We go on serving reads, so a probe has to check for the failure.
+std::string WriteOrReadFault(const HealthState& state) {
+  return state.disk_failed ? "cannot write to disk" : ReadFault(state);
 }
-std::string NoFault(const Findings&) { return ""; }
-std::string CorruptionFault(const Findings& findings) {
-  const bool corrupt = std::ranges::count(findings.alarms, Alarm::Type::kCorrupt, &Alarm::type) > 0;
+std::string NoFault(const HealthState&) { return ""; }
+std::string CorruptionFault(const HealthState& state) {
+  const bool corrupt = std::ranges::count(state.alarms, Alarm::Type::kCorrupt, &Alarm::type) > 0;
   return corrupt ? "alarm activated: CORRUPT" : "";
 }
 
 struct Check {
   const char* probe;
   const char* name;
-  std::string (*fault)(const Findings&);
+  std::string (*fault)(const HealthState&);
 
-  // A check runs under its probe's path, and alone under its own.
+  // A check runs with the others at its probe's path, and alone at that path plus its name.
   bool RunsAt(std::string_view path) const {
     return path == probe || path == absl::StrCat(probe, "/", name);
   }
@@ -53,7 +52,7 @@ constexpr Check kChecks[] = {
     {"/readyz", "non_learner", NoFault},
 };
 
-void AnswerChecks(HttpExchange& exchange, const Findings& findings) {
+void AnswerChecks(HttpExchange& exchange, const HealthState& state) {
   const HttpRequest& request = exchange.request();
   const std::vector<std::string> excluded = QueryValues(request, "exclude");
   std::string report;
@@ -61,7 +60,7 @@ void AnswerChecks(HttpExchange& exchange, const Findings& findings) {
   for (const Check& check : kChecks) {
     if (!check.RunsAt(request.path)) continue;
     if (request.path == check.probe && std::ranges::count(excluded, check.name) > 0) continue;
-    if (const std::string fault = check.fault(findings); fault.empty()) {
+    if (const std::string fault = check.fault(state); fault.empty()) {
       absl::StrAppend(&report, "[+]", check.name, " ok\n");
     } else {
       absl::StrAppend(&report, "[-]", check.name, " failed: ", fault, "\n");
@@ -73,18 +72,18 @@ void AnswerChecks(HttpExchange& exchange, const Findings& findings) {
                   QueryValues(request, "verbose").empty() ? "ok\n" : report + "ok\n");
 }
 
-std::string HealthFault(const HttpRequest& request, const Findings& findings) {
+std::string HealthFault(const HttpRequest& request, const HealthState& state) {
   const std::vector<std::string> excluded = QueryValues(request, "exclude");
-  for (const Alarm& alarm : findings.alarms) {
+  for (const Alarm& alarm : state.alarms) {
     const std::string name = alarm.type == Alarm::Type::kNoSpace ? "NOSPACE" : "CORRUPT";
     if (std::ranges::count(excluded, name) == 0) return "ALARM " + name;
   }
-  if (findings.disk_failed) return "DISK ERROR";
-  return findings.read.ok() ? "" : "RANGE ERROR:" + ReadFault(findings);
+  if (state.disk_failed) return "DISK ERROR";
+  return state.read.ok() ? "" : "RANGE ERROR:" + ReadFault(state);
 }
 
-void AnswerHealth(HttpExchange& exchange, const Findings& findings) {
-  const std::string fault = HealthFault(exchange.request(), findings);
+void AnswerHealth(HttpExchange& exchange, const HealthState& state) {
+  const std::string fault = HealthFault(exchange.request(), state);
   if (fault.empty()) return RespondWithText(exchange, 200, R"({"health":"true","reason":""})");
   RespondWithText(exchange, 503, R"({"health":"false","reason":)" + JsonString(fault) + "}\n");
 }
@@ -99,12 +98,12 @@ bool IsProbe(std::string_view path) {
 std::shared_ptr<HttpHandler> ServeProbe(ServerContext& context, HttpExchange& exchange) {
   if (!RequireGet(exchange)) return nullptr;
   const auto answer = [&context, &exchange](const absl::StatusOr<Revision>& read) {
-    const Findings findings{ToWire(read.status()), !context.engine->store().failure().ok(),
+    const HealthState state{ToWire(read.status()), !context.engine->store().failure().ok(),
                             context.engine->alarms().Active(context.membership.member_id)};
-    (exchange.request().path == "/health" ? AnswerHealth : AnswerChecks)(exchange, findings);
+    (exchange.request().path == "/health" ? AnswerHealth : AnswerChecks)(exchange, state);
   };
   auto handler = std::make_shared<HttpHandler>();
-  // Not patient: a node that cannot take even this should say so.
+  // The probe does not retry on overload, since a node that cannot admit it should report that.
   context.engine->maintenance().Probe({.trusted = true},
                                       ResumeOn(exchange.executor(), handler, answer));
   return handler;

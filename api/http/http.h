@@ -1,5 +1,6 @@
-// What the HTTP server and its routes know of each other. Like a Stream, an exchange and its
-// handler are used only on their executor.
+// api/http serves all that is not gRPC: the JSON gateway, the health endpoints, /metrics and
+// /version. Routes see only an HttpExchange, so they work alike over HTTP/1 and HTTP/2. An exchange
+// and its handler are used only on their executor, and a route never blocks.
 #pragma once
 
 #include <absl/functional/any_invocable.h>
@@ -50,10 +51,13 @@ class HttpExchange {
   virtual void WriteChunk(std::string bytes, absl::AnyInvocable<void()> written) = 0;
   // Ends the response once any chunk under way is out.
   virtual void EndChunks() = 0;
+
+  // Respond() and StartChunks() move these into the response, beside the headers they are given.
+  HttpHeaders extra_headers;
 };
 
-// Whatever a route needs until its response is complete. The server holds it, and lets it go, never
-// from within a call to the exchange, once the response has ended or the client has gone. The
+// The state that a route needs until its response is complete. The server destroys it once the
+// response has ended or the client has gone, but never from within a call to the exchange. The
 // exchange outlives it.
 class HttpHandler {
  public:
@@ -63,7 +67,7 @@ class HttpHandler {
   virtual void OnDrain() {}
 };
 
-// Starts to answer a request, without waiting for anything. Gives null if it has already responded.
+// Starts to answer a request, without blocking. Returns null if it has already responded.
 using HttpRoutes = std::function<std::shared_ptr<HttpHandler>(HttpExchange&)>;
 
 // What is served over either version of HTTP.

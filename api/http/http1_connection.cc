@@ -14,8 +14,7 @@ namespace {
 
 using Time = EventLoop::Time;
 
-// A request that has begun must keep coming. Between requests a client may rest as long as it
-// likes.
+// These limit a request that has begun to arrive. Between requests a client may stay idle for ever.
 constexpr std::chrono::seconds kHeadTimeout{10};
 constexpr std::chrono::seconds kBodyTimeout{60};
 constexpr Time::time_point kNever = Time::time_point::max();
@@ -60,7 +59,7 @@ class Http1Connection final : public Connection, private HttpExchange {
     if (state_ == State::kReceiving || state_ == State::kAnswering) Close();
   }
 
-  // Requests sent ahead of their turn wait in the kernel, past this much.
+  // Past kMaxHeadBytes, pipelined requests are left in the kernel until this one is answered.
   void MaybePause() {
     PauseInput(state_ != State::kReceiving && input_.size() > HttpParser::kMaxHeadBytes);
   }
@@ -121,7 +120,7 @@ class Http1Connection final : public Connection, private HttpExchange {
   bool wants_body() const { return request().method != "HEAD"; }
   bool knows_chunks() const { return !parser_->result().is_http_1_0; }
 
-  // All but the header that says where the body ends, and the blank line.
+  // Returns the response's head, without the header that delimits the body or the final blank line.
   std::string Head(int status, const HttpHeaders& headers) const {
     std::string head =
         absl::StrCat("HTTP/1.1 ", status, " ", std::string(HttpReason(status)), "\r\n");
@@ -137,6 +136,7 @@ class Http1Connection final : public Connection, private HttpExchange {
   void Respond(int status, HttpHeaders headers, std::string body) override {
     if (!is_answering()) return;
     state_ = State::kAnswered;
+    headers.merge(extra_headers);
     Send(absl::StrCat(Head(status, headers), "Content-Length: ", body.size(), "\r\n\r\n",
                       wants_body() ? absl::string_view(body) : ""));
   }
@@ -145,6 +145,7 @@ class Http1Connection final : public Connection, private HttpExchange {
     if (!is_answering()) return;
     // Without chunks, only the end of the connection can mark the end of the body.
     if (!knows_chunks()) keep_alive_ = false;
+    headers.merge(extra_headers);
     Send(Head(status, headers) + (knows_chunks() ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n"));
   }
 
@@ -197,7 +198,8 @@ class Http1Connection final : public Connection, private HttpExchange {
 
   int64_t unsent_bytes() const { return being_written_bytes_ + std::ssize(queued_); }
 
-  // The memory that is waiting for the client: a body half sent, or a response half read.
+  // The bytes held until the client acts: a body that is half sent, or a response that is half
+  // read.
   int64_t held_bytes() const {
     const bool has_part = state_ == State::kReceiving && parser_ != nullptr;
     return (has_part ? static_cast<int64_t>(parser_->result().body_bytes) : 0) + unsent_bytes();
@@ -219,7 +221,7 @@ class Http1Connection final : public Connection, private HttpExchange {
 
   bool is_writing_ = false;
   int64_t being_written_bytes_ = 0;
-  std::string queued_;  // To follow those.
+  std::string queued_;  // Output that follows the bytes being written.
   absl::AnyInvocable<void()> written_;
   std::shared_ptr<HttpHandler> handler_;
 };

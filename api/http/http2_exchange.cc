@@ -43,16 +43,16 @@ class Http2Exchange final : public Http2Handler, private HttpExchange {
                     absl::StrCat("the request's body is over ", site_.max_body_bytes, " bytes"));
     }
     request_.body += bytes;
-    if (!stream_.Buffer(head_bytes_ + std::ssize(request_.body))) {
+    if (!stream_.SetBufferedBytes(head_bytes_ + std::ssize(request_.body))) {
       return Refuse(429, "etcdserver: too many requests");
     }
-    stream_.Request(1);
+    stream_.AllowInput(1);
   }
 
   void OnEndOfRequest() override { stream_.Schedule(); }
 
   // The request stays in memory, and so stays counted, until the stream closes.
-  void OnTurn() override {
+  void OnScheduled() override {
     if (state_ != State::kReceiving) return;
     state_ = State::kAnswering;
     handler_ = site_.routes(*this);
@@ -73,9 +73,10 @@ class Http2Exchange final : public Http2Handler, private HttpExchange {
   }
 
   void Refuse(int status, const std::string& problem) {
-    // The client may never take the refusal, so the request must go as it stops being counted.
+    // The client may never read the refusal, so free the request now that it is no longer charged
+    // for.
     std::exchange(request_, {.method = request_.method == "HEAD" ? "HEAD" : ""});
-    stream_.Buffer(0);
+    stream_.SetBufferedBytes(0);
     RespondWithText(*this, status, problem + "\n");
   }
 
@@ -91,6 +92,7 @@ class Http2Exchange final : public Http2Handler, private HttpExchange {
 
   void StartChunks(int status, HttpHeaders headers) override {
     if (state_ == State::kAnswered) return;
+    headers.merge(extra_headers);
     const std::string code = std::to_string(status);
     std::vector<std::string> names;
     names.reserve(headers.size());

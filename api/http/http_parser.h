@@ -20,14 +20,14 @@ class HttpParser {
   struct Result {
     Stage stage = Stage::kHead;
 
-    // From kBody on, though the body is there only at kDone.
+    // These are set from kBody on, but the request has its body only at kDone.
     HttpRequest request;
     bool is_http_1_0 = false;
     bool keep_alive = false;
     bool expects_continue = false;
     size_t body_bytes = 0;  // So far.
 
-    // At kRefused.
+    // These are set at kRefused.
     int status = 0;
     std::string problem;
   };

@@ -18,11 +18,12 @@
 namespace skiff {
 namespace {
 
-std::shared_ptr<HttpHandler> ServeMonitoring(ServerContext& context, HttpExchange& exchange) {
+std::shared_ptr<HttpHandler> ServeMonitoring(ServerContext& context, const Metrics& metrics,
+                                             HttpExchange& exchange) {
   const std::string& path = exchange.request().path;
   if (IsProbe(path)) return ServeProbe(context, exchange);
   if (path == "/metrics") {
-    exchange.Respond(200, {{"Content-Type", Metrics::kContentType}}, context.metrics->Render());
+    exchange.Respond(200, {{"Content-Type", Metrics::kContentType}}, metrics.Render());
   } else {
     RespondWithText(exchange, 404, "404 page not found\n");
   }
@@ -52,46 +53,19 @@ std::string HostOf(const HttpRequest& request) {
   return host;
 }
 
-// Stands between the server and a route, and adds headers to the response.
-class WithHeaders final : public HttpExchange, public HttpHandler {
- public:
-  WithHeaders(HttpExchange& exchange, HttpHeaders headers)
-      : exchange_(exchange), headers_(std::move(headers)) {}
-  ~WithHeaders() override { handler.reset(); }  // While its exchange is whole.
-
-  const HttpRequest& request() const override { return exchange_.request(); }
-  std::shared_ptr<Executor> executor() const override { return exchange_.executor(); }
-
-  void Respond(int status, HttpHeaders headers, std::string body) override {
-    headers.merge(headers_);
-    exchange_.Respond(status, std::move(headers), std::move(body));
-  }
-  void StartChunks(int status, HttpHeaders headers) override {
-    headers.merge(headers_);
-    exchange_.StartChunks(status, std::move(headers));
-  }
-  void WriteChunk(std::string bytes, absl::AnyInvocable<void()> written) override {
-    exchange_.WriteChunk(std::move(bytes), std::move(written));
-  }
-  void EndChunks() override { exchange_.EndChunks(); }
-
-  void OnDrain() override { handler->OnDrain(); }
-
-  std::shared_ptr<HttpHandler> handler;
-
- private:
-  HttpExchange& exchange_;
-  HttpHeaders headers_;
-};
-
 class HttpRouter {
  public:
-  HttpRouter(ServerContext& context, const Methods& methods, ServerOptions options)
-      : context_(context), options_(std::move(options)), gateway_(context, methods) {}
+  HttpRouter(ServerContext& context, const Methods& methods, const Metrics& metrics,
+             ServerOptions options)
+      : context_(context),
+        metrics_(metrics),
+        options_(std::move(options)),
+        gateway_(context, methods) {}
 
   std::shared_ptr<HttpHandler> Serve(HttpExchange& exchange) {
     const HttpRequest& request = exchange.request();
-    // A web page whose own name has been made to resolve to us still sends that name.
+    // This defeats DNS rebinding: a web page whose name resolves to us still sends that name as
+    // Host.
     if (!request.is_secure && !Allows(options_.allowed_hosts, HostOf(request))) {
       RespondWithText(exchange, 421,
                       absl::StrCat("The host \"", absl::CHexEscape(HostOf(request)),
@@ -99,32 +73,28 @@ class HttpRouter {
       return nullptr;
     }
     const bool for_gateway = options_.gateway && Gateway::Owns(request.path);
-    if (for_gateway && MayExpectItsNameToCount(request)) {
+    if (for_gateway && HasMisleadingCertificate(request)) {
       RespondWithText(exchange, 400,
                       "CommonName of client sending a request against gateway will be ignored and "
                       "not used as expected\n");
       return nullptr;
     }
 
-    auto decorated = std::make_shared<WithHeaders>(exchange, CorsHeaders(request));
-    decorated->handler = Route(*decorated, for_gateway);
-    return decorated->handler == nullptr ? nullptr : decorated;
-  }
-
- private:
-  std::shared_ptr<HttpHandler> Route(HttpExchange& exchange, bool for_gateway) {
-    if (exchange.request().method == "OPTIONS") {
+    exchange.extra_headers = CorsHeaders(request);
+    if (request.method == "OPTIONS") {
       exchange.Respond(200, {}, "");
       return nullptr;
     }
     if (for_gateway) return gateway_.Serve(exchange);
-    if (exchange.request().path != "/version") return ServeMonitoring(context_, exchange);
+    if (request.path != "/version") return ServeMonitoring(context_, metrics_, exchange);
     ServeVersion(exchange);
     return nullptr;
   }
 
-  // Over gRPC its certificate would name a user. Here it would not, and etcd refuses to mislead.
-  bool MayExpectItsNameToCount(const HttpRequest& request) const {
+ private:
+  // Over gRPC the client's certificate would name a user, but the gateway ignores it. etcd refuses
+  // such a request rather than mislead the client.
+  bool HasMisleadingCertificate(const HttpRequest& request) const {
     return options_.tls.client_cert_auth && !request.common_name.value_or("").empty() &&
            context_.engine->authorizer().is_auth_enabled();
   }
@@ -139,21 +109,21 @@ class HttpRouter {
   }
 
   ServerContext& context_;
+  const Metrics& metrics_;
   const ServerOptions options_;
   Gateway gateway_;
 };
 
 }  // namespace
 
-HttpRoutes ClientRoutes(ServerContext& context, const Methods& methods,
+HttpRoutes ClientRoutes(ServerContext& context, const Methods& methods, const Metrics& metrics,
                         const ServerOptions& options) {
-  return [site = std::make_shared<HttpRouter>(context, methods, options)](HttpExchange& exchange) {
-    return site->Serve(exchange);
-  };
+  return std::bind_front(&HttpRouter::Serve,
+                         std::make_shared<HttpRouter>(context, methods, metrics, options));
 }
 
-HttpRoutes MetricsRoutes(ServerContext& context, const ServerOptions&) {
-  return [&context](HttpExchange& exchange) { return ServeMonitoring(context, exchange); };
+HttpRoutes MetricsRoutes(ServerContext& context, const Metrics& metrics) {
+  return [&](HttpExchange& exchange) { return ServeMonitoring(context, metrics, exchange); };
 }
 
 }  // namespace skiff

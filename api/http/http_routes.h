@@ -4,15 +4,16 @@
 #include <skiff/server.h>
 
 #include "api/http/http.h"
+#include "api/metrics/metrics.h"
 #include "api/rpc/method.h"
 
 namespace skiff {
 
 // For client URLs: the JSON gateway to `methods`, the probes, /version and /metrics.
-HttpRoutes ClientRoutes(ServerContext& context, const Methods& methods,
+HttpRoutes ClientRoutes(ServerContext& context, const Methods& methods, const Metrics& metrics,
                         const ServerOptions& options);
 
 // For metrics URLs: only the probes and /metrics.
-HttpRoutes MetricsRoutes(ServerContext& context, const ServerOptions& options);
+HttpRoutes MetricsRoutes(ServerContext& context, const Metrics& metrics);
 
 }  // namespace skiff

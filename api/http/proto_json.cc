@@ -47,7 +47,7 @@ std::optional<Integer> ParseInteger(absl::string_view text) {
   const bool negative = absl::ConsumePrefix(&text, "-");
   std::string digits(ConsumeDigits(text));
   if (digits.empty() || (digits.size() > 1 && digits[0] == '0')) return std::nullopt;
-  int64_t zeros = 0;  // To append, or if negative to take away.
+  int64_t zeros = 0;  // Zeros to append to the digits, or to remove if negative.
   if (absl::ConsumePrefix(&text, ".")) {
     const absl::string_view fraction = ConsumeDigits(text);
     if (fraction.empty()) return std::nullopt;
@@ -180,9 +180,9 @@ class MessageBuilder final : public nlohmann::json::json_sax_t {
   template <typename T>
   using Setter = void (Reflection::*)(Message*, const Field*, T) const;
 
-  // As in Parse(): far enough past the deepest transaction that Validate() gives the refusal.
+  // As in Parse(), this is well past the deepest valid transaction, so that Validate() refuses it.
   static constexpr size_t kMaxDepth = 8 * kMaxTxnDepth;
-  static constexpr int kMaxObjects = 2 * kMaxTxnParts + 1;  // An operation is two.
+  static constexpr int kMaxObjects = 2 * kMaxTxnParts + 1;  // An operation is two objects.
 
   static const Field* FindField(const Descriptor& type, const std::string& name) {
     for (int i = 0; i < type.field_count(); ++i) {
@@ -356,8 +356,8 @@ absl::StatusOr<std::string> ToJson(std::string_view serialised, const Descriptor
   return json;
 }
 
-std::string JsonString(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+std::string JsonString(std::string_view text, bool ascii_only) {
+  return nlohmann::json(text).dump(-1, ' ', ascii_only, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace skiff

@@ -23,7 +23,7 @@ absl::StatusOr<std::string> ConsumeJson(std::string_view& text,
 absl::StatusOr<std::string> ToJson(std::string_view serialised,
                                    const google::protobuf::Descriptor& type);
 
-// With its quotes. Bytes that are not UTF-8 are replaced.
-std::string JsonString(std::string_view text);
+// Returns `text` as a quoted JSON string. Bytes that are not UTF-8 are replaced.
+std::string JsonString(std::string_view text, bool ascii_only = false);
 
 }  // namespace skiff

@@ -34,7 +34,7 @@ constexpr size_t kMaxQueuedFrames = 4096;
 // that causes more visits than this between two ticks is hung up on.
 constexpr size_t kMaxStreamVisits = 4'000'000;
 
-// A short reply may have to wait behind this much.
+// Output is produced in pieces of this size, and a short reply may have to wait for one piece.
 constexpr size_t kProducedBytes = 64 << 10;
 constexpr std::chrono::microseconds kTimeSlice{250};
 
@@ -138,7 +138,8 @@ struct Http2Connection::Callbacks {
 
   static int OnFrameReceived(nghttp2_session*, const nghttp2_frame* frame, void* connection) {
     Http2Connection& self = Of(connection);
-    // Its table of streams never shrinks, and nor does ours.
+    // nghttp2's table of streams never shrinks, and nor does ours, so our capacity estimates its
+    // cost.
     self.stream_visits_ += PassesOverStreams(frame) * self.streams_.capacity();
     if (self.stream_visits_ > kMaxStreamVisits) return NGHTTP2_ERR_CALLBACK_FAILURE;
     if (IsRequest(frame)) {
@@ -217,7 +218,8 @@ Http2Connection::Http2Connection(EventLoop& loop, NewClient client, const Http2O
   const std::array<nghttp2_settings_entry, 3> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, INT32_MAX},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, Http2Request::kMaxHeaderBytes},
-      // Or a client could chain its streams, and have nghttp2 walk the chain for every frame.
+      // Otherwise a client could chain its streams, and make nghttp2 walk the chain for every
+      // frame.
       {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
   }};
   nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
@@ -241,7 +243,7 @@ void Http2Connection::OnInput(std::string_view bytes) {
 }
 
 void Http2Connection::Produce(std::string& output) {
-  ContinueOneReply();  // Or a flow of short replies could starve the long ones.
+  ContinueOneReply();  // Otherwise short replies could starve the long ones.
   while (output.size() < kProducedBytes) {
     const uint8_t* frame = nullptr;
     const ssize_t size = nghttp2_session_mem_send(session(), &frame);
@@ -276,7 +278,8 @@ void Http2Connection::UpdateLimits() {
 void Http2Connection::OnHeader(nghttp2_rcbuf* name, nghttp2_rcbuf* value) {
   const Http2Header header{View(name), View(value)};
   header_bytes_ += header.name.size() + header.value.size() + 32;
-  // One type is kept past the limit, since it tells in which protocol's words to refuse.
+  // The content type is kept even past the limit, since it decides whether the refusal is in gRPC
+  // or in plain HTTP.
   const bool is_needed =
       header.name == "content-type" && (headers_.empty() || headers_.back().name != header.name);
   if (header_bytes_ > Http2Request::kMaxHeaderBytes && !is_needed) return;
@@ -315,8 +318,8 @@ void Http2Connection::Refuse(int32_t id, uint32_t error_code) {
 void Http2Connection::OnStreamClosed(int32_t id) {
   const auto closed = streams_.extract(id);
   if (closed.empty()) return;
-  closed.mapped()->Buffer(0);
-  closed.mapped()->Request(0);
+  closed.mapped()->SetBufferedBytes(0);
+  closed.mapped()->AllowInput(0);
 }
 
 bool Http2Connection::MayBuffer() const {
@@ -364,7 +367,7 @@ void Http2Connection::RunScheduled() {
   do {
     const Http2Stream* const stream = Find(scheduled_.front());
     scheduled_.pop_front();
-    if (stream != nullptr) stream->handler_->OnTurn();
+    if (stream != nullptr) stream->handler_->OnScheduled();
   } while (!scheduled_.empty() && Time::now() < end);
 
   will_run_ = !scheduled_.empty();
@@ -376,7 +379,8 @@ void Http2Connection::OnTick(Time::time_point now) {
   if (!has_opened_ && now > opening_deadline()) return Close();
   stream_visits_ = 0;
   PingIfQuiet(now);
-  // Behind a proxy, the client whose upload is slow is not the one that is waiting.
+  // Uploads that are still unfinished stop counting against the limit on large requests. A proxy
+  // puts many clients on one connection, and a slow one must not delay the others.
   stalled_large_bytes_ = allowed_large_bytes_;
   AllowLargeRequests();
   if (memory_.is_half_used()) ShedSlowStreams(now);

@@ -98,10 +98,12 @@ class Http2Connection final : public Connection {
   bool is_malformed_ = false;
 
   int64_t buffered_bytes_ = 0;
-  MemoryBudget::Charge charge_ = memory_.Add(0);  // For those.
+  MemoryBudget::Charge charge_ = memory_.Add(0);  // For `buffered_bytes_`.
   std::set<int32_t> waiting_large_requests_;
   int64_t allowed_large_bytes_ = 0;
-  int64_t stalled_large_bytes_ = 0;  // The part that the last tick found, which holds up no other.
+  // The part of `allowed_large_bytes_` that was outstanding at the last tick. It no longer delays
+  // other requests.
+  int64_t stalled_large_bytes_ = 0;
 
   // Streams by id. Some may have closed since.
   std::deque<int32_t> scheduled_;

@@ -26,14 +26,14 @@ std::optional<std::string_view> Http2Request::Find(std::string_view name) const 
 EventLoop& Http2Stream::loop() const { return connection_.loop(); }
 bool Http2Stream::is_draining() const { return connection_.is_draining_; }
 
-bool Http2Stream::Buffer(int64_t bytes) {
+bool Http2Stream::SetBufferedBytes(int64_t bytes) {
   const int64_t growth = bytes - std::exchange(buffered_bytes_, bytes);
   connection_.buffered_bytes_ += growth;
   if (growth < 0 && output_.empty()) waiting_since_ = {};
   return growth <= 0 || connection_.MayBuffer();
 }
 
-void Http2Stream::Request(int64_t bytes) {
+void Http2Stream::AllowInput(int64_t bytes) {
   if (bytes > kWindowBytes) {
     if (large_request_bytes_ == 0) return connection_.QueueLargeRequest(*this, bytes);
     if (may_send_large_request_) OpenWindow(bytes);
@@ -89,10 +89,10 @@ void Http2Stream::Reset(ResetCode code) {
 
 void Http2Stream::SubmitFrame() {
   is_sending_ = true;
-  const auto fill = [](nghttp2_session*, int32_t, uint8_t* room, size_t size, uint32_t* flags,
+  const auto fill = [](nghttp2_session*, int32_t, uint8_t* buffer, size_t size, uint32_t* flags,
                        nghttp2_data_source* source, void*) -> ssize_t {
     Http2Stream& stream = *static_cast<Http2Stream*>(source->ptr);
-    size = stream.output_.Pop({reinterpret_cast<char*>(room), size});
+    size = stream.output_.Pop({reinterpret_cast<char*>(buffer), size});
     const bool is_last = stream.data_has_ended_ && stream.output_.empty() && !stream.is_reset_;
     *flags |= NGHTTP2_DATA_FLAG_EOF | (is_last ? 0 : NGHTTP2_DATA_FLAG_NO_END_STREAM);
     return static_cast<ssize_t>(size);

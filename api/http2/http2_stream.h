@@ -41,11 +41,11 @@ class Http2Handler {
 
   virtual void OnData(std::string_view bytes) = 0;
   virtual void OnEndOfRequest() = 0;
-  // The answer to Schedule().
-  virtual void OnTurn() = 0;
+  // Called once for each Schedule().
+  virtual void OnScheduled() = 0;
   // All the data given so far has left the stream's queue.
   virtual void OnSent() = 0;
-  // The client has kept memory waiting for too long. The handler must end the stream.
+  // Memory is short, and the client is too slow to send or read. The handler must end the stream.
   virtual void OnTooSlow() = 0;
   // The server is stopping: end a response that would otherwise go on.
   virtual void OnDrain() = 0;
@@ -67,12 +67,12 @@ class Http2Stream {
 
   // Says how much of the request the handler is keeping in memory. If that is more than the
   // connection may hold, this returns false, and the handler must end the stream.
-  bool Buffer(int64_t bytes);
+  bool SetBufferedBytes(int64_t bytes);
   // Lets the client send `bytes` more, which the handler needs before it can act. Nothing else
   // opens the stream's window. Large amounts take turns within the connection. Zero says that the
   // handler has what it needs.
-  void Request(int64_t bytes);
-  // Asks for one OnTurn(), after the connection's earlier streams and fairly with other
+  void AllowInput(int64_t bytes);
+  // Asks for one OnScheduled(), after the connection's earlier streams and fairly with other
   // connections.
   void Schedule();
 
@@ -91,7 +91,7 @@ class Http2Stream {
   // Gives nghttp2 the next DATA frame to ask for. There is one at a time.
   void SubmitFrame();
   void OnFrameSent();
-  // The memory that waits for the client.
+  // The bytes held until the client sends or reads more.
   int64_t waiting_bytes() const { return buffered_bytes_ + unsent_bytes(); }
 
   Http2Connection& connection_;

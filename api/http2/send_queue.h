@@ -29,12 +29,12 @@ class SendQueue {
     size_bytes_ += std::ssize(entry.prefix) + entry.message.size_bytes();
   }
 
-  // Moves bytes from the front into `room`, and returns how many.
-  size_t Pop(std::span<char> room) {
+  // Moves bytes from the front of the queue into `buffer`, and returns how many.
+  size_t Pop(std::span<char> buffer) {
     size_t size = 0;
     while (!entries_.empty()) {
       std::string_view& piece = entries_.front().pieces[next_piece_];
-      const size_t copied = piece.copy(room.data() + size, room.size() - size);
+      const size_t copied = piece.copy(buffer.data() + size, buffer.size() - size);
       piece.remove_prefix(copied);
       size += copied;
       if (!piece.empty()) break;

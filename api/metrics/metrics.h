@@ -1,3 +1,6 @@
+// api/metrics renders /metrics for one server and its node, from counters that other code keeps.
+// Rendering reads no keys and needs no admission, so it works under overload. docs/monitoring.md
+// lists the metrics.
 #pragma once
 
 #include <chrono>
@@ -12,7 +15,6 @@ namespace skiff {
 class MethodMetrics;
 struct ServerOptions;
 
-// What /metrics shows of one server and its node. docs/monitoring.md lists it.
 class Metrics {
  public:
   static constexpr char kContentType[] = "text/plain; version=0.0.4; charset=utf-8";
@@ -20,11 +22,11 @@ class Metrics {
   Metrics(const ServerContext& context, const ServerOptions& options);
   ~Metrics();
 
-  // The same methods, each with the counters for its calls. Call it once, before
-  // Render(). This object must outlive the calls.
+  // Returns the same methods, each with counters for its calls. Call it once, before Render(). This
+  // object must outlive the calls.
   Methods Count(Methods methods);
 
-  // In Prometheus' text format. Reads no data and takes no permit. Any thread may call.
+  // Returns Prometheus' text format. Any thread may call.
   std::string Render() const;
 
  private:

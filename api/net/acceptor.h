@@ -15,7 +15,7 @@ namespace skiff {
 // A thread that accepts connections. Destroying it closes the listeners.
 class Acceptor {
  public:
-  // `listener` is an index.
+  // `listener` is an index into the listeners given to Start().
   using Receiver = absl::AnyInvocable<void(size_t listener, UniqueFd connection)>;
 
   static absl::StatusOr<std::unique_ptr<Acceptor>> Start(std::vector<Listener> listeners,

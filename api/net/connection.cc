@@ -40,8 +40,8 @@ void Connection::OnReady(uint32_t events) {
 
 void Connection::ReadOnce() {
   if (is_closed() || is_paused_ || input_has_ended_) return;
-  std::array<char, kReadBytesPerTurn> room;
-  const std::optional<size_t> size = client_.socket.Read(room);
+  std::array<char, kReadBytesPerTurn> buffer;
+  const std::optional<size_t> size = client_.socket.Read(buffer);
   if (!size) {
     input_has_ended_ = true;
     UpdateEvents();
@@ -50,7 +50,7 @@ void Connection::ReadOnce() {
   if (linger_ != nullptr) {
     heard_while_lingering_ = true;
   } else if (*size > 0) {
-    OnInput({room.data(), *size});
+    OnInput({buffer.data(), *size});
   }
   MaybeReadSoon();
 }

@@ -38,8 +38,9 @@ class Connection : public EventLoop::Handler {
   // Fills `output`, which is empty, with the next bytes to send, if there are any.
   virtual void Produce(std::string& output) = 0;
 
-  // These have Produce() called: now, or at the end of the turn, when more output has gathered.
-  // The first must not be called from within Produce() or OnInput().
+  // These call Produce() and write its output. Flush() does so now, and must not be called from
+  // within Produce() or OnInput(). FlushSoon() waits for the end of the turn, when more output has
+  // gathered.
   void Flush();
   void FlushSoon();
   // While input is paused it waits in the kernel, and the client has to slow down.

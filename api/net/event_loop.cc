@@ -144,7 +144,7 @@ void EventLoop::PollSockets() {
   }
 }
 
-// Posts are taken only when epoll gets to them, so a post feels the same delay that a socket does.
+// Posted tasks are taken only when epoll reports them, so they are delayed as much as a socket is.
 void EventLoop::TakePosted() {
   std::vector<Task> tasks;
   {

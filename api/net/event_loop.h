@@ -35,7 +35,7 @@ class EventLoop final : public Executor, public std::enable_shared_from_this<Eve
   using Time = std::chrono::steady_clock;
   using Task = absl::AnyInvocable<void()>;
 
-  // Work of one kind waits only behind its own kind.
+  // Each queue has its own time slice, so a backlog in one does not delay the others.
   enum class Queue { kCalls, kBulk, kHandshakes };
 
   // Serves one socket. The loop owns it from Add() until the end of the turn in which it closes.
@@ -58,7 +58,7 @@ class EventLoop final : public Executor, public std::enable_shared_from_this<Eve
 
     EventLoop& loop() const { return loop_; }
     bool is_closed() const { return is_closed_; }
-    // Chooses the events to hear of. At first there are none, but for errors and hang-ups.
+    // Chooses the epoll events to report. At first only errors and hang-ups are reported.
     void WaitFor(uint32_t events);
 
     // Makes a task that calls `step`, unless this has closed by then.

@@ -14,9 +14,9 @@ bool ChecksClients(const TlsOptions& tls) {
   return tls.client_cert_auth || !tls.trusted_ca_file.empty() || !tls.crl_file.empty();
 }
 
-absl::StatusOr<std::unique_ptr<TlsFiles>> OpenTls(const std::vector<Url>& urls,
-                                                  const TlsOptions& tls,
-                                                  const NodeOptions& log_to) {
+absl::StatusOr<std::unique_ptr<TlsReloader>> OpenTls(const std::vector<Url>& urls,
+                                                     const TlsOptions& tls,
+                                                     const NodeOptions& log_to) {
   const auto secure = std::ranges::find_if(urls, &Url::is_secure);
   SKIFF_TRY(CheckTlsOptions(tls, secure != urls.end()));
   if (secure == urls.end()) return nullptr;
@@ -24,26 +24,28 @@ absl::StatusOr<std::unique_ptr<TlsFiles>> OpenTls(const std::vector<Url>& urls,
     return absl::InvalidArgumentError("cannot listen on " + secure->ToString() +
                                       ": TLS needs both a cert-file and a key-file");
   }
-  return TlsFiles::Open(tls, log_to);
+  auto reloader = std::make_unique<TlsReloader>(log_to);
+  SKIFF_TRY(reloader->Load(tls));
+  return reloader;
 }
 
 // As in etcd, http and https may share an address. Each port 0 is a different one.
-bool Share(const Url& a, const Url& b) {
+bool CanShareAddress(const Url& a, const Url& b) {
   return a.is_secure() != b.is_secure() && a.is_unix() == b.is_unix() &&
          (a.is_unix() ? a.path == b.path : a.port != 0 && a.port == b.port && a.host == b.host);
 }
 
-// Adds `url` to the entrance that has its address, or else opens one. Gives it with its real port.
-absl::StatusOr<Url> Listen(const Url& url, Listeners::Role role,
-                           std::vector<Listeners::Entry>& all) {
-  for (Listeners::Entry& other : all) {
-    if (other.role == role && other.urls.size() == 1 && Share(url, other.urls[0])) {
+// Adds `url` to the listener that has its address, or opens one. Returns it with its real port.
+absl::StatusOr<Url> Listen(const Url& url, ListenerRole role,
+                           std::vector<ConfiguredListener>& configured) {
+  for (ConfiguredListener& other : configured) {
+    if (other.role == role && other.urls.size() == 1 && CanShareAddress(url, other.urls[0])) {
       return other.urls.emplace_back(url);
     }
   }
   SKIFF_ASSIGN(Listener listener, Listener::Open(url));
   const Url bound = listener.url;
-  all.push_back({std::move(listener), role, {bound}});
+  configured.push_back({std::move(listener), role, {bound}});
   return bound;
 }
 
@@ -68,10 +70,11 @@ absl::StatusOr<Listeners> Listeners::Open(const ServerOptions& options, const No
     return absl::InvalidArgumentError("there is no URL to listen on");
   Listeners listeners;
   std::vector<Url> urls;
-  std::vector<Role> roles;
-  for (const auto& [texts, role] : {std::pair(&options.listen_urls, Role::kClients),
-                                    std::pair(&options.listen_http_urls, Role::kHttpClients),
-                                    std::pair(&options.listen_metrics_urls, Role::kMetrics)}) {
+  std::vector<ListenerRole> roles;
+  for (const auto& [texts, role] :
+       {std::pair(&options.listen_urls, ListenerRole::kClients),
+        std::pair(&options.listen_http_urls, ListenerRole::kHttpClients),
+        std::pair(&options.listen_metrics_urls, ListenerRole::kMetrics)}) {
     for (const std::string& text : *texts) {
       SKIFF_ASSIGN(Url url, Url::Parse(text));
       urls.push_back(std::move(url));
@@ -84,21 +87,21 @@ absl::StatusOr<Listeners> Listeners::Open(const ServerOptions& options, const No
   const bool wants_tls =
       !tls.cert_file.empty() || !tls.key_file.empty() || !tls.cipher_suites.empty();
   for (size_t i = 0; i < urls.size(); ++i) {
-    SKIFF_ASSIGN(const Url url, Listen(urls[i], roles[i], listeners.all));
-    if (wants_tls && !urls[i].is_secure() && roles[i] != Role::kMetrics) {
+    SKIFF_ASSIGN(const Url url, Listen(urls[i], roles[i], listeners.configured));
+    if (wants_tls && !urls[i].is_secure() && roles[i] != ListenerRole::kMetrics) {
       Log(log_to, LogLevel::kWarning,
           "the TLS settings do not apply to " + url.ToString() + ", which is plain text");
     }
-    if (roles[i] == Role::kClients) listeners.client_urls.push_back(url.ToString());
+    if (roles[i] == ListenerRole::kClients) listeners.client_urls.push_back(url.ToString());
   }
   return listeners;
 }
 
 std::vector<std::string> Listeners::ExposedUrls() const {
   std::vector<std::string> urls;
-  for (const Entry& entry : all) {
-    if (entry.role == Role::kMetrics || entry.listener.is_local) continue;
-    for (const Url& url : entry.urls) {
+  for (const ConfiguredListener& each : configured) {
+    if (each.role == ListenerRole::kMetrics || each.listener.is_local) continue;
+    for (const Url& url : each.urls) {
       if (!url.is_secure()) urls.push_back(url.ToString());
     }
   }

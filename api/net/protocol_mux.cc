@@ -2,10 +2,10 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
-#include "api/net/limits.h"
 #include "store/base/status_macros.h"
 
 namespace skiff {
@@ -13,8 +13,21 @@ namespace {
 
 using Time = EventLoop::Time;
 
-// How HTTP/2 starts, and no request of HTTP/1.
+// Every HTTP/2 connection starts with this, and no HTTP/1 request does.
 constexpr std::string_view kHttp2Start = "PRI ";
+
+// How long a new connection has to get through TLS, and send the headers of its first request or
+// open HTTP/2.
+constexpr std::chrono::seconds kHandshakeTimeout{10};
+
+// How long a stop waits for clients to take their last replies.
+constexpr std::chrono::seconds kStopGrace{2};
+
+// Half the cores, since the committer and RocksDB need the rest.
+int ServingThreads() {
+  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(cores / 2, 1, 8);
+}
 
 }  // namespace
 
@@ -91,16 +104,16 @@ class ProtocolMux::Handshake final : public EventLoop::Handler {
   }
 
   void Discard() {
-    std::array<char, 4096> room;
-    if (!client_.socket.Read(room)) Close();
+    std::array<char, 4096> buffer;
+    if (!client_.socket.Read(buffer)) Close();
   }
 
   void Sniff() {
     state_ = State::kSniffing;
-    std::array<char, 4096> room;
-    const std::optional<size_t> size = client_.socket.Read(room);
+    std::array<char, 4096> buffer;
+    const std::optional<size_t> size = client_.socket.Read(buffer);
     if (!size) return Close();
-    client_.first_bytes.append(room.data(), *size);
+    client_.first_bytes.append(buffer.data(), *size);
     const bool is_http2 = client_.first_bytes.starts_with(kHttp2Start);
     if (!is_http2 && kHttp2Start.starts_with(client_.first_bytes)) return;
 
@@ -147,11 +160,12 @@ void ProtocolMux::Serve(UniqueFd socket, const Protocols& protocols,
 }
 
 void ProtocolMux::Tick() {
-  // Keep-alives wait while a loop is held up, so leases must wait too.
-  const RunningClock::StallGuard turn = clock_.WatchForStall();
+  // A stalled loop reads no keep-alives, so the leases' clock stops until every loop has run this
+  // tick.
+  const RunningClock::StallGuard stall_guard = clock_.WatchForStall();
   const bool is_second = ++ticks_ % (std::chrono::seconds(1) / RunningClock::kHeartbeat) == 0;
   for (const auto& loop : loops_) {
-    loop->Post([&loop, turn, is_second] {
+    loop->Post([&loop, stall_guard, is_second] {
       if (!is_second) return;
       loop->ForEachHandler(
           [now = Time::now()](EventLoop::Handler& handler) { handler.OnTick(now); });

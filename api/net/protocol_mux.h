@@ -1,3 +1,8 @@
+// api/net owns the sockets and TLS. The Acceptor's thread accepts a connection on one of the
+// Listeners, the ProtocolMux finds out its protocol, and a Connection then moves its bytes.
+//
+//   1. A connection stays on one EventLoop, and only that loop's thread uses it.
+//   2. Nothing on a loop blocks, and a connection's reads and writes in one turn are bounded.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -20,7 +25,7 @@ namespace skiff {
 
 // What one listener serves.
 struct Protocols {
-  // May give null, and the client is then hung up on.
+  // If it returns null, the connection is closed.
   using Factory = std::function<std::shared_ptr<Connection>(EventLoop&, NewClient)>;
 
   bool plain = false;  // It accepts connections without TLS.

@@ -61,24 +61,24 @@ absl::StatusOr<StreamSocket::HandshakeStep> StreamSocket::Handshake() {
   return failure;
 }
 
-std::optional<size_t> StreamSocket::Read(std::span<char> room) {
-  if (tls_ != nullptr) return ReadTls(room);
-  return BytesMoved(recv(fd(), room.data(), room.size(), 0));
+std::optional<size_t> StreamSocket::Read(std::span<char> buffer) {
+  if (tls_ != nullptr) return ReadTls(buffer);
+  return BytesMoved(recv(fd(), buffer.data(), buffer.size(), 0));
 }
 
-std::optional<size_t> StreamSocket::ReadTls(std::span<char> room) {
+std::optional<size_t> StreamSocket::ReadTls(std::span<char> buffer) {
   ERR_clear_error();
   size_t total = 0;
   do {
     size_t size = 0;
-    if (SSL_read_ex(tls(), room.data() + total, room.size() - total, &size) != 1) {
+    if (SSL_read_ex(tls(), buffer.data() + total, buffer.size() - total, &size) != 1) {
       const bool has_ended = !WouldBlock(tls());
       has_buffered_input_ = has_ended && total > 0;  // The next Read() reports the end.
       return has_ended && total == 0 ? std::nullopt : std::optional(total);
     }
     total += size;
     has_buffered_input_ = SSL_has_pending(tls()) == 1;
-  } while (has_buffered_input_ && total < room.size());
+  } while (has_buffered_input_ && total < buffer.size());
   return total;
 }
 

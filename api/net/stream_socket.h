@@ -32,9 +32,10 @@ class StreamSocket {
   // Fails with kCancelled if the client just went away. After any failure the socket is plain.
   absl::StatusOr<HandshakeStep> Handshake();
 
-  // These give the number of bytes moved, which is zero if the socket is not ready, and nothing
-  // once the connection has ended. Bytes that Write() did not take must be offered again.
-  std::optional<size_t> Read(std::span<char> room);
+  // These return the number of bytes moved, which is zero if the socket is not ready, or
+  // std::nullopt once the connection has ended. Bytes that Write() did not take must be offered
+  // again.
+  std::optional<size_t> Read(std::span<char> buffer);
   std::optional<size_t> Write(std::string_view bytes);
 
   // Whether TLS holds input that did not fit in the last Read(). epoll will not report it.
@@ -48,7 +49,7 @@ class StreamSocket {
     void operator()(ssl_st* tls) const;
   };
 
-  std::optional<size_t> ReadTls(std::span<char> room);
+  std::optional<size_t> ReadTls(std::span<char> buffer);
 
   UniqueFd socket_;
   std::unique_ptr<ssl_st, FreeTls> tls_;

@@ -6,21 +6,12 @@
 #include <algorithm>
 #include <string_view>
 #include <utility>
-#include <vector>
 
-#include "api/net/tls_files.h"
 #include "raftless/util/log.h"
 #include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {
-
-struct Material {
-  CipherSuites suites;
-  TlsIdentity identity;
-  Certificates authorities;  // If there are none, clients are not asked for a certificate.
-  RevocationLists revoked;
-};
 
 // Picks the first of `served` that the client offers. Both lists are as ALPN spells them.
 int SelectProtocol(SSL*, const unsigned char** chosen, unsigned char* chosen_size,
@@ -32,7 +23,7 @@ int SelectProtocol(SSL*, const unsigned char** chosen, unsigned char* chosen_siz
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
-// As in etcd, a list is believed for being in the file, whoever signed it and however old it is.
+// As in etcd, any revocation list in the file is trusted, whoever signed it and however old it is.
 int VerifyClient(X509_STORE_CTX* verifier, void* revoked) {
   if (X509_verify_cert(verifier) != 1) return 0;
   const STACK_OF(X509)* chain = X509_STORE_CTX_get0_chain(verifier);
@@ -50,164 +41,129 @@ int VerifyClient(X509_STORE_CTX* verifier, void* revoked) {
   return 1;
 }
 
-class Context final : public TlsContext {
- public:
-  static absl::StatusOr<std::shared_ptr<const TlsContext>> Create(const Material& material) {
-    auto context = std::make_shared<Context>();
-    context->revoked_ = material.revoked;
-    context->both_ = context->Build(material, "\x02h2\x08http/1.1");
-    context->http2_only_ = context->Build(material, "\x02h2");
-    if (!context->both_ || !context->http2_only_) {
-      return absl::InvalidArgumentError("the TLS certificates and cipher suites cannot be used: " +
-                                        TakeOpenSslError());
-    }
-    return context;
-  }
+bool UseSuites(SSL_CTX* context, const CipherSuites& suites) {
+  if (SSL_CTX_set_ciphersuites(context, suites.tls13.c_str()) != 1) return false;
+  if (suites.tls12.empty()) return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1;
+  return SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1 &&
+         SSL_CTX_set_cipher_list(context, suites.tls12.c_str()) == 1;
+}
 
-  SSL* NewConnection(bool serves_http1) const override {
-    return SSL_new((serves_http1 ? both_ : http2_only_).get());
-  }
+bool UseIdentity(SSL_CTX* context, const TlsIdentity& identity) {
+  // Send the chain that is in the file, and nothing from the clients' authorities.
+  SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+  return SSL_CTX_use_certificate(context, identity.chain.front().get()) == 1 &&
+         SSL_CTX_use_PrivateKey(context, identity.key.get()) == 1 &&
+         std::all_of(identity.chain.begin() + 1, identity.chain.end(), [&](const auto& issuer) {
+           return SSL_CTX_add1_chain_cert(context, issuer.get()) == 1;
+         });
+}
 
- private:
-  // Null if OpenSSL refuses something.
-  std::shared_ptr<SSL_CTX> Build(const Material& material, const char* protocols) {
-    std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-    SSL_CTX* context = owned.get();
-    if (context == nullptr) return nullptr;
-    SSL_CTX_set_alpn_select_cb(context, SelectProtocol, const_cast<char*>(protocols));
-    // A resumed session would skip the check of the client's certificate.
-    SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
-    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_num_tickets(context, 0);
-    const bool ok = UseSuites(context, material.suites) && Identify(context, material.identity) &&
-                    VerifyClients(context, material.authorities);
-    return ok ? owned : nullptr;
-  }
+bool VerifyClients(SSL_CTX* context, const Certificates& authorities, RevocationLists& revoked) {
+  if (authorities.empty()) return true;
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, VerifyClient, &revoked);
+  X509_STORE* trusted = SSL_CTX_get_cert_store(context);
+  // As in etcd, an authority need not be a root.
+  X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);
+  return std::ranges::all_of(authorities, [&](const auto& authority) {
+    return X509_STORE_add_cert(trusted, authority.get()) == 1 &&
+           SSL_CTX_add_client_CA(context, authority.get()) == 1;
+  });
+}
 
-  static bool UseSuites(SSL_CTX* context, const CipherSuites& suites) {
-    if (SSL_CTX_set_ciphersuites(context, suites.tls13.c_str()) != 1) return false;
-    if (suites.tls12.empty()) return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1;
-    return SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1 &&
-           SSL_CTX_set_cipher_list(context, suites.tls12.c_str()) == 1;
-  }
-
-  static bool Identify(SSL_CTX* context, const TlsIdentity& identity) {
-    // Send the chain that is in the file, and nothing from the clients' authorities.
-    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
-    return SSL_CTX_use_certificate(context, identity.chain.front().get()) == 1 &&
-           SSL_CTX_use_PrivateKey(context, identity.key.get()) == 1 &&
-           std::all_of(identity.chain.begin() + 1, identity.chain.end(), [&](const auto& issuer) {
-             return SSL_CTX_add1_chain_cert(context, issuer.get()) == 1;
-           });
-  }
-
-  bool VerifyClients(SSL_CTX* context, const Certificates& authorities) {
-    if (authorities.empty()) return true;
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
-    SSL_CTX_set_cert_verify_callback(context, VerifyClient, &revoked_);
-    X509_STORE* trusted = SSL_CTX_get_cert_store(context);
-    // As in etcd, an authority need not be a root.
-    X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);
-    return std::ranges::all_of(authorities, [&](const auto& authority) {
-      return X509_STORE_add_cert(trusted, authority.get()) == 1 &&
-             SSL_CTX_add_client_CA(context, authority.get()) == 1;
-    });
-  }
-
-  RevocationLists revoked_;
-  std::shared_ptr<SSL_CTX> both_;
-  std::shared_ptr<SSL_CTX> http2_only_;
-};
-
-class Files final : public TlsFiles {
- public:
-  explicit Files(const NodeOptions& log_to) : log_to_(log_to) {}
-
-  absl::Status Load(const TlsOptions& options) {
-    SKIFF_ASSIGN(material_.suites, ParseCipherSuites(options.cipher_suites));
-    parts_.push_back({{{"certificate", options.cert_file}, {"key", options.key_file}},
-                      [](const Contents& files, Material& material) -> absl::Status {
-                        SKIFF_ASSIGN(material.identity, ParseIdentity(files[0], files[1]));
-                        return absl::OkStatus();
-                      }});
-    if (!options.trusted_ca_file.empty()) {
-      parts_.push_back({{{"trusted CA", options.trusted_ca_file}},
-                        [](const Contents& files, Material& material) -> absl::Status {
-                          SKIFF_ASSIGN(material.authorities, ParseCertificates(files[0]));
-                          return absl::OkStatus();
-                        }});
-    }
-    if (!options.crl_file.empty()) {
-      parts_.push_back({{{"revocation list", options.crl_file}},
-                        [](const Contents& files, Material& material) -> absl::Status {
-                          SKIFF_ASSIGN(material.revoked, ParseRevocationLists(files[0]));
-                          return absl::OkStatus();
-                        }});
-    }
-    for (Part& part : parts_) {
-      part.seen = Read(part);
-      SKIFF_TRY(Apply(part));
-    }
-    return absl::OkStatus();
-  }
-
-  std::shared_ptr<const TlsContext> Current() override {
-    for (Part& part : parts_) {
-      absl::StatusOr<Contents> contents = Read(part);
-      if (contents == part.seen) continue;
-      part.seen = std::move(contents);
-      if (const absl::Status applied = Apply(part); applied.ok()) {
-        Log(log_to_, LogLevel::kInfo, "reloaded " + part.seen->front().title);
-      } else {
-        Log(log_to_, LogLevel::kWarning,
-            std::string(applied.message()) + "; keeping what was loaded before");
-      }
-    }
-    return context_;
-  }
-
- private:
-  using Contents = std::vector<TlsFile>;
-
-  // Files that change together. Each part stands alone, so that a botched rotation of the key does
-  // not hold up a revocation.
-  struct Part {
-    std::vector<std::pair<std::string, std::string>> roles_and_paths;
-    absl::Status (*parse)(const Contents&, Material&);
-    absl::StatusOr<Contents> seen{};
-  };
-
-  static absl::StatusOr<Contents> Read(const Part& part) {
-    Contents contents;
-    for (const auto& [role, path] : part.roles_and_paths) {
-      SKIFF_ASSIGN(TlsFile file, TlsFile::Read(role, path));
-      contents.push_back(std::move(file));
-    }
-    return contents;
-  }
-
-  absl::Status Apply(const Part& part) {
-    SKIFF_TRY(part.seen.status());
-    Material next = material_;
-    SKIFF_TRY(part.parse(*part.seen, next));
-    SKIFF_ASSIGN(context_, Context::Create(next));
-    material_ = std::move(next);
-    return absl::OkStatus();
-  }
-
-  const NodeOptions& log_to_;
-  std::vector<Part> parts_;
-  Material material_;
-  std::shared_ptr<const TlsContext> context_;
-};
+// Null if OpenSSL refuses something. `revoked` must outlive the result.
+std::shared_ptr<SSL_CTX> Build(const TlsSettings& settings, RevocationLists& revoked,
+                               const char* protocols) {
+  std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  SSL_CTX* context = owned.get();
+  if (context == nullptr) return nullptr;
+  SSL_CTX_set_alpn_select_cb(context, SelectProtocol, const_cast<char*>(protocols));
+  // A resumed session would skip the check of the client's certificate.
+  SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context, 0);
+  const bool ok = UseSuites(context, settings.suites) && UseIdentity(context, settings.identity) &&
+                  VerifyClients(context, settings.authorities, revoked);
+  return ok ? owned : nullptr;
+}
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TlsFiles>> TlsFiles::Open(const TlsOptions& options,
-                                                         const NodeOptions& log_to) {
-  auto files = std::make_unique<Files>(log_to);
-  SKIFF_TRY(files->Load(options));
-  return files;
+absl::StatusOr<std::shared_ptr<const TlsContext>> TlsContext::Create(const TlsSettings& settings) {
+  auto context = std::make_shared<TlsContext>();
+  context->revoked_ = settings.revoked;
+  context->both_ = Build(settings, context->revoked_, "\x02h2\x08http/1.1");
+  context->http2_only_ = Build(settings, context->revoked_, "\x02h2");
+  if (!context->both_ || !context->http2_only_) {
+    return absl::InvalidArgumentError("the TLS certificates and cipher suites cannot be used: " +
+                                      TakeOpenSslError());
+  }
+  return context;
+}
+
+SSL* TlsContext::NewConnection(bool serves_http1) const {
+  return SSL_new((serves_http1 ? both_ : http2_only_).get());
+}
+
+absl::Status TlsReloader::Load(const TlsOptions& options) {
+  SKIFF_ASSIGN(settings_.suites, ParseCipherSuites(options.cipher_suites));
+  groups_.push_back({{{"certificate", options.cert_file}, {"key", options.key_file}},
+                     [](const Contents& files, TlsSettings& settings) -> absl::Status {
+                       SKIFF_ASSIGN(settings.identity, ParseIdentity(files[0], files[1]));
+                       return absl::OkStatus();
+                     }});
+  if (!options.trusted_ca_file.empty()) {
+    groups_.push_back({{{"trusted CA", options.trusted_ca_file}},
+                       [](const Contents& files, TlsSettings& settings) -> absl::Status {
+                         SKIFF_ASSIGN(settings.authorities, ParseCertificates(files[0]));
+                         return absl::OkStatus();
+                       }});
+  }
+  if (!options.crl_file.empty()) {
+    groups_.push_back({{{"revocation list", options.crl_file}},
+                       [](const Contents& files, TlsSettings& settings) -> absl::Status {
+                         SKIFF_ASSIGN(settings.revoked, ParseRevocationLists(files[0]));
+                         return absl::OkStatus();
+                       }});
+  }
+  for (FileGroup& group : groups_) {
+    group.seen = group.Read();
+    SKIFF_TRY(Apply(group));
+  }
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const TlsContext> TlsReloader::Current() {
+  for (FileGroup& group : groups_) {
+    absl::StatusOr<Contents> contents = group.Read();
+    if (contents == group.seen) continue;
+    group.seen = std::move(contents);
+    if (const absl::Status applied = Apply(group); applied.ok()) {
+      Log(log_to_, LogLevel::kInfo, "reloaded " + group.seen->front().title);
+    } else {
+      Log(log_to_, LogLevel::kWarning,
+          std::string(applied.message()) + "; keeping what was loaded before");
+    }
+  }
+  return context_;
+}
+
+absl::StatusOr<TlsReloader::Contents> TlsReloader::FileGroup::Read() const {
+  Contents contents;
+  for (const auto& [role, path] : roles_and_paths) {
+    SKIFF_ASSIGN(TlsFile file, TlsFile::Read(role, path));
+    contents.push_back(std::move(file));
+  }
+  return contents;
+}
+
+absl::Status TlsReloader::Apply(const FileGroup& group) {
+  SKIFF_TRY(group.seen.status());
+  TlsSettings next = settings_;
+  SKIFF_TRY(group.parse(*group.seen, next));
+  SKIFF_ASSIGN(context_, TlsContext::Create(next));
+  settings_ = std::move(next);
+  return absl::OkStatus();
 }
 
 std::optional<std::string> CommonName(const SSL* connection) {

@@ -7,37 +7,69 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
-struct ssl_st;
+#include "api/net/tls_files.h"
 
 namespace skiff {
 
-// The TLS settings at one moment, for both protocols. Any thread may call.
+struct TlsSettings {
+  CipherSuites suites;
+  TlsIdentity identity;
+  Certificates authorities;  // If there are none, clients are not asked for a certificate.
+  RevocationLists revoked;
+};
+
+// OpenSSL's contexts for one set of settings. Any thread may call.
 class TlsContext {
  public:
-  virtual ~TlsContext() = default;
+  static absl::StatusOr<std::shared_ptr<const TlsContext>> Create(const TlsSettings& settings);
 
   // The caller owns the result, and must hold this until the handshake is over. Null if memory is
   // short. As on etcd, a client that offers both versions of HTTP gets HTTP/2.
-  virtual ssl_st* NewConnection(bool serves_http1) const = 0;
+  SSL* NewConnection(bool serves_http1) const;
+
+ private:
+  RevocationLists revoked_;
+  std::shared_ptr<SSL_CTX> both_;
+  std::shared_ptr<SSL_CTX> http2_only_;
 };
 
-// Follows the files that TlsOptions names. It serves one thread.
-class TlsFiles {
+// Keeps a TlsContext up to date with the files that TlsOptions names. One thread may call.
+class TlsReloader {
  public:
-  // Fails with kInvalidArgument, naming the file or the option and what is wrong with it.
-  static absl::StatusOr<std::unique_ptr<TlsFiles>> Open(const TlsOptions& options,
-                                                        const NodeOptions& log_to);
-  virtual ~TlsFiles() = default;
+  explicit TlsReloader(const NodeOptions& log_to) : log_to_(log_to) {}
 
+  // Call this first. Fails with kInvalidArgument, naming the file or the option at fault.
+  absl::Status Load(const TlsOptions& options);
   // Reads the files again. One that has become unusable is logged, and its last good contents stay.
-  virtual std::shared_ptr<const TlsContext> Current() = 0;
+  std::shared_ptr<const TlsContext> Current();
+
+ private:
+  using Contents = std::vector<TlsFile>;
+
+  // Files that change together. Each group is reloaded by itself, so that a failed rotation of the
+  // key does not delay a revocation.
+  struct FileGroup {
+    absl::StatusOr<Contents> Read() const;
+
+    std::vector<std::pair<std::string, std::string>> roles_and_paths;
+    absl::Status (*parse)(const Contents&, TlsSettings&);
+    absl::StatusOr<Contents> seen{};
+  };
+
+  absl::Status Apply(const FileGroup& group);
+
+  const NodeOptions& log_to_;
+  std::vector<FileGroup> groups_;
+  TlsSettings settings_;
+  std::shared_ptr<const TlsContext> context_;
 };
 
-// Of the verified certificate that the client showed, if it has one.
-std::optional<std::string> CommonName(const ssl_st* connection);
+// Returns the Common Name of the client's verified certificate, if it showed one.
+std::optional<std::string> CommonName(const SSL* connection);
 
 // After a failed handshake, what was wrong with the client's certificate, if anything.
-std::optional<std::string> CertificateProblem(const ssl_st* connection);
+std::optional<std::string> CertificateProblem(const SSL* connection);
 
 }  // namespace skiff

@@ -29,7 +29,7 @@ struct TlsIdentity {
   std::shared_ptr<EVP_PKEY> key;
 };
 
-// In OpenSSL's spelling. An empty list leaves its version no suite.
+// The names are OpenSSL's. If a list is empty, that version of TLS has no suite.
 struct CipherSuites {
   std::string tls12;
   std::string tls13;

@@ -12,7 +12,7 @@ namespace skiff {
 void Call::Start() {
   metrics_.emplace(*method_.metrics);
   if (method_.unary) return Read();
-  // Finish() lets the handler go, so whoever runs it holds it meanwhile.
+  // Finish() releases the handler, so each call into the handler holds a reference of its own.
   const auto handler = handler_ = method_.stream(context_, *this);
   handler->OnStart();
 }
@@ -39,7 +39,7 @@ void Call::Drain() {
 }
 
 void Call::RunUnary(std::string_view request) {
-  // The method uses the backend until it replies, even if the client has gone by then.
+  // The method uses the ServerContext until it replies, even if the client has gone by then.
   executor_->Hold();
   method_.unary(
       context_, caller_, request,

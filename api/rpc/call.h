@@ -36,10 +36,10 @@ class Call : public Stream, public std::enable_shared_from_this<Call> {
   bool is_finished() const { return is_finished_; }
 
   void Start();
-  // The answers to Read().
+  // The subclass calls one of these for each Read().
   void OnMessage(std::string_view message);
   void OnHalfClose();
-  // The answer to SendMessage().
+  // The subclass calls this for each SendMessage() of a stream.
   void OnWritten();
   // The server is stopping. A stream ends with kStopped, and a unary call goes on.
   void Drain();

@@ -1,74 +1,163 @@
+// Each message is described once, by an overload of Fields(). That is run with a Sizer to measure
+// the message, and with a Writer to write it.
 #include "api/rpc/kv_serializer.h"
 
+#include <algorithm>
+
+#include "api/rpc/method.h"
 #include "skiff/proto/kv.pb.h"
 #include "skiff/proto/watch.pb.h"
 #include "store/base/protobuf_wire.h"
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {
 
-using Kv = mvccpb::KeyValue;
+namespace pb = etcdserverpb;
 
-// A smaller value is quicker to copy than to keep track of.
-constexpr size_t kLeastBorrowedBytes = 4 << 10;
+constexpr int kHeaderField = 1;  // In every response.
+// A smaller value is quicker to copy than to share.
+constexpr size_t kLeastSharedBytes = 4 << 10;
 
-size_t BodySize(const KeyValue& kv) {
-  return BytesFieldSize(kv.key.size()) + FieldSize(kv.create_revision.value) +
-         FieldSize(kv.mod_revision.value) + FieldSize(kv.version) +
-         BytesFieldSize(kv.value.size()) + FieldSize(kv.lease.value);
-}
+template <typename Body>
+size_t SizeOf(const Body& body);
 
-size_t BodySize(const Event& event, bool with_prev_kv) {
-  return FieldSize(static_cast<int>(event.type)) + BytesFieldSize(BodySize(event.kv)) +
-         (with_prev_kv && event.prev_kv ? BytesFieldSize(BodySize(*event.prev_kv)) : 0);
-}
+struct Sizer {
+  void Field(int, int64_t value) { size += FieldSize(value); }
+  void Field(int, std::string_view bytes) { size += BytesFieldSize(bytes.size()); }
+  void Value(int number, std::string_view bytes) { Field(number, bytes); }
+  // An empty message still has a tag and a length.
+  void Message(int, const auto& body) { size += std::max<size_t>(BytesFieldSize(SizeOf(body)), 2); }
 
-// `append_value` is given the value, once its field has been started.
-template <typename AppendValue>
-void AppendKv(int number, const KeyValue& kv, std::string& out, AppendValue append_value) {
-  PutFieldHead(out, number, BodySize(kv));
-  PutField(out, Kv::kKeyFieldNumber, kv.key);
-  PutField(out, Kv::kCreateRevisionFieldNumber, kv.create_revision.value);
-  PutField(out, Kv::kModRevisionFieldNumber, kv.mod_revision.value);
-  PutField(out, Kv::kVersionFieldNumber, kv.version);
-  if (!kv.value.empty()) {
-    PutFieldHead(out, Kv::kValueFieldNumber, kv.value.size());
-    append_value(kv.value);
+  size_t size = 0;
+};
+
+struct Writer {
+  void Field(int number, const auto& value) { PutField(out, number, value); }
+  void Value(int number, std::string_view bytes) {
+    if (message == nullptr || bytes.size() < kLeastSharedBytes) return PutField(out, number, bytes);
+    PutFieldHead(out, number, bytes.size());
+    message->AppendShared(bytes, *event);
   }
-  PutField(out, Kv::kLeaseFieldNumber, kv.lease.value);
+  void Message(int number, const auto& body) {
+    PutFieldHead(out, number, SizeOf(body));
+    Fields(*this, body);
+  }
+
+  std::string& out;
+  // If these are set, `out` belongs to the message, which shares large values with the event.
+  OutgoingMessage* message = nullptr;
+  const SharedEvent* event = nullptr;
+};
+
+struct WatchEvent {
+  const Event& event;
+  bool with_prev_kv;
+};
+
+// A response within a transaction. Its header has only the revision.
+template <typename Response>
+struct Nested {
+  const Response& response;
+};
+
+void Fields(auto& out, const KeyValue& kv) {
+  using Kv = mvccpb::KeyValue;
+  out.Field(Kv::kKeyFieldNumber, kv.key);
+  out.Field(Kv::kCreateRevisionFieldNumber, kv.create_revision.value);
+  out.Field(Kv::kModRevisionFieldNumber, kv.mod_revision.value);
+  out.Field(Kv::kVersionFieldNumber, kv.version);
+  out.Value(Kv::kValueFieldNumber, kv.value);
+  out.Field(Kv::kLeaseFieldNumber, kv.lease.value);
+}
+
+void Fields(auto& out, const WatchEvent& watched) {
+  const auto& [event, with_prev_kv] = watched;
+  out.Field(mvccpb::Event::kTypeFieldNumber, static_cast<int>(event.type));
+  out.Message(mvccpb::Event::kKvFieldNumber, event.kv);
+  if (with_prev_kv && event.prev_kv) out.Message(mvccpb::Event::kPrevKvFieldNumber, *event.prev_kv);
+}
+
+void Fields(auto& out, const RangeResponse& range) {
+  for (const KeyValue& kv : range.kvs) out.Message(pb::RangeResponse::kKvsFieldNumber, kv);
+  out.Field(pb::RangeResponse::kMoreFieldNumber, range.more);
+  out.Field(pb::RangeResponse::kCountFieldNumber, range.count);
+}
+
+void Fields(auto& out, const PutResponse& put) {
+  if (put.prev_kv) out.Message(pb::PutResponse::kPrevKvFieldNumber, *put.prev_kv);
+}
+
+void Fields(auto& out, const DeleteResponse& deletion) {
+  using Message = pb::DeleteRangeResponse;
+  out.Field(Message::kDeletedFieldNumber, deletion.deleted);
+  for (const KeyValue& kv : deletion.prev_kvs) out.Message(Message::kPrevKvsFieldNumber, kv);
+}
+
+void Fields(auto& out, const TxnResponse& txn) {
+  out.Field(pb::TxnResponse::kSucceededFieldNumber, txn.succeeded);
+  for (const OpResponse& op : txn.responses)
+    out.Message(pb::TxnResponse::kResponsesFieldNumber, op);
+}
+
+void Fields(auto& out, const OpResponse& op) {
+  using Op = pb::ResponseOp;
+  // In the order of the variant's alternatives.
+  constexpr int kFields[] = {Op::kResponseRangeFieldNumber, Op::kResponsePutFieldNumber,
+                             Op::kResponseDeleteRangeFieldNumber, Op::kResponseTxnFieldNumber};
+  std::visit(
+      [&]<typename T>(const T& response) { out.Message(kFields[op.index()], Nested<T>{response}); },
+      op);
+}
+
+void Fields(auto& out, Revision header) {
+  out.Field(pb::ResponseHeader::kRevisionFieldNumber, header.value);
+}
+
+template <typename Response>
+void Fields(auto& out, const Nested<Response>& nested) {
+  out.Message(kHeaderField, nested.response.revision);
+  Fields(out, nested.response);
+}
+
+template <typename Body>
+size_t SizeOf(const Body& body) {
+  Sizer sizer;
+  Fields(sizer, body);
+  return sizer.size;
 }
 
 }  // namespace
 
-void AppendKvs(const std::vector<KeyValue>& kvs, std::string& message) {
-  for (const KeyValue& kv : kvs) {
-    AppendKv(etcdserverpb::RangeResponse::kKvsFieldNumber, kv, message,
-             [&](const std::string& value) { message += value; });
-  }
+template <typename Response>
+absl::StatusOr<std::string> Serialize(const pb::ResponseHeader& header, const Response& response) {
+  const std::string header_bytes = header.SerializeAsString();
+  const size_t size = BytesFieldSize(header_bytes.size()) + SizeOf(response);
+  SKIFF_TRY(CheckReplySize(size));
+  std::string bytes;
+  bytes.reserve(size);
+  Writer writer{bytes};
+  writer.Field(kHeaderField, header_bytes);
+  Fields(writer, response);
+  return bytes;
 }
 
-size_t EncodedSize(const std::vector<KeyValue>& kvs) {
-  size_t size = 0;
-  for (const KeyValue& kv : kvs) size += BytesFieldSize(BodySize(kv));
-  return size;
+template absl::StatusOr<std::string> Serialize(const pb::ResponseHeader&, const RangeResponse&);
+template absl::StatusOr<std::string> Serialize(const pb::ResponseHeader&, const PutResponse&);
+template absl::StatusOr<std::string> Serialize(const pb::ResponseHeader&, const DeleteResponse&);
+template absl::StatusOr<std::string> Serialize(const pb::ResponseHeader&, const TxnResponse&);
+
+void AppendKv(int number, const KeyValue& kv, std::string& message) {
+  Writer{message}.Message(number, kv);
 }
 
 void AppendEvent(const SharedEvent& event, bool with_prev_kv, OutgoingMessage& message) {
-  const auto append_value = [&](const std::string& value) {
-    if (value.size() >= kLeastBorrowedBytes) return message.Borrow(value, event);
-    message.own += value;
-  };
-  PutFieldHead(message.own, etcdserverpb::WatchResponse::kEventsFieldNumber,
-               BodySize(*event, with_prev_kv));
-  PutField(message.own, mvccpb::Event::kTypeFieldNumber, static_cast<int>(event->type));
-  AppendKv(mvccpb::Event::kKvFieldNumber, event->kv, message.own, append_value);
-  if (with_prev_kv && event->prev_kv) {
-    AppendKv(mvccpb::Event::kPrevKvFieldNumber, *event->prev_kv, message.own, append_value);
-  }
+  Writer{message.own, &message, &event}.Message(pb::WatchResponse::kEventsFieldNumber,
+                                                WatchEvent{*event, with_prev_kv});
 }
 
 size_t EncodedSize(const Event& event, bool with_prev_kv) {
-  return BytesFieldSize(BodySize(event, with_prev_kv));
+  return BytesFieldSize(SizeOf(WatchEvent{event, with_prev_kv}));
 }
 
 }  // namespace skiff

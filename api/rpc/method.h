@@ -1,4 +1,9 @@
-// A service is a list of methods. They see serialised messages, and know nothing of the transport.
+// api/rpc joins the transports (gRPC and the JSON gateway) to the services. A service is a list of
+// Methods, and a transport runs each call of one through a Call.
+//
+//   1. A method sees only serialised messages, and knows nothing of the transport.
+//   2. A handler starts on a thread that serves many calls, so it must never block.
+//   3. A stream and its handler are used only on the stream's executor.
 #pragma once
 
 #include <absl/status/status.h>
@@ -25,8 +30,7 @@ class MethodMetrics;
 // Takes the serialised reply, or the error. Any thread may call it.
 using Reply = Done<std::string>;
 
-// It has one of the two kinds of handler. Either starts on a thread that serves many calls, so it
-// must not wait for anything.
+// A method has exactly one of the two kinds of handler.
 struct Method {
   std::string path;  // As gRPC spells it: /package.Service/Method.
   std::function<void(ServerContext&, const Caller&, std::string_view request, Reply)> unary{};
@@ -71,7 +75,8 @@ Method Streaming(const char* path) {
           }};
 }
 
-// Replies with the error that it is given, or else with the message that `fill` makes of the value.
+// Makes a callback that replies with the error it is given, or else with the message that `fill`
+// builds from the value.
 template <typename Message, typename Fill>
 auto ReplyWith(Reply reply, Fill fill) {
   return [reply = std::move(reply), fill = std::move(fill)](auto outcome) mutable {

@@ -9,8 +9,8 @@
 
 namespace skiff {
 
-// A serialised message for a stream. It may borrow large pieces, so that a value that goes to ten
-// thousand watchers is in memory once.
+// A serialised message for a stream. It may share large pieces with other messages, so that a value
+// that goes to ten thousand watchers is in memory once.
 struct OutgoingMessage {
   struct Slice {
     size_t offset;  // Where in `own` it belongs.
@@ -20,12 +20,12 @@ struct OutgoingMessage {
 
   OutgoingMessage(std::string bytes = {}) : own(std::move(bytes)) {}
 
-  void Borrow(std::string_view bytes, std::shared_ptr<const void> owner) {
+  void AppendShared(std::string_view bytes, std::shared_ptr<const void> owner) {
     slices.push_back({own.size(), bytes, std::move(owner)});
-    borrowed_bytes += std::ssize(bytes);
+    shared_bytes += std::ssize(bytes);
   }
 
-  int64_t size_bytes() const { return std::ssize(own) + borrowed_bytes; }
+  int64_t size_bytes() const { return std::ssize(own) + shared_bytes; }
 
   // Its own bytes, and its share of the rest.
   int64_t memory_bytes() const {
@@ -55,7 +55,7 @@ struct OutgoingMessage {
 
   std::string own;
   std::vector<Slice> slices;
-  int64_t borrowed_bytes = 0;
+  int64_t shared_bytes = 0;
 };
 
 }  // namespace skiff

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "api/metrics/metrics.h"
 #include "raftless/engine.h"
 #include "raftless/requests/cluster_requests.h"
 
@@ -28,7 +27,6 @@ struct ServerContext {
   std::string name;
   std::vector<std::string> client_urls;
   Membership membership;
-  std::unique_ptr<Metrics> metrics;
 };
 
 // The ids that etcd would give a new cluster of one.

@@ -1,5 +1,5 @@
-// A client may take as long as it likes to send a request or read a reply, until the memory that
-// waits for it is needed. Every transport follows this one rule.
+// A client may send a request or read a reply as slowly as it likes, until the memory held for it
+// is needed. Every transport follows this one rule.
 #pragma once
 
 #include <chrono>
@@ -9,7 +9,7 @@
 
 namespace skiff {
 
-// Less than this is a fraction of what a call costs anyway.
+// Less than this is small beside the fixed cost of a call, and is not worth shedding by itself.
 inline constexpr int64_t kNegligibleBytes = 4 << 10;
 
 // Whether `bytes` have waited for their client for too long, and must be given up: memory is short,

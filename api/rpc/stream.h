@@ -1,6 +1,6 @@
-// A call that lasts: it has several messages, or needs to know if its client has gone. A transport
-// implements Stream, and a service implements StreamHandler. Both are used only on the stream's
-// executor, so neither needs a lock.
+// A stream is a call that has several messages, or that needs to know if its client has gone. A
+// transport implements Stream, and a service implements StreamHandler. Both are used only on the
+// stream's executor, so neither needs a lock.
 #pragma once
 
 #include <absl/functional/any_invocable.h>
@@ -31,8 +31,9 @@ class Executor {
   virtual void Release() {}
 };
 
-// Makes a one-shot callback for other threads. It has `step` called with its arguments on
-// `executor`, unless `owner` is gone by then.
+// Makes a callback for other threads, which posts `step` with its arguments to `executor`. The step
+// is skipped if `owner` is gone by then. The callback moves `step`, so it may be called more than
+// once only if `step` is trivially copyable.
 template <typename Step>
 auto ResumeOn(std::shared_ptr<Executor> executor, std::weak_ptr<void> owner, Step step) {
   return [executor = std::move(executor), owner = std::move(owner),

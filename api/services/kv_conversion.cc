@@ -49,12 +49,6 @@ auto EachFromWire(google::protobuf::RepeatedPtrField<Message>& messages) {
   return all;
 }
 
-void EachToWire(std::vector<KeyValue>& kvs,
-                google::protobuf::RepeatedPtrField<mvccpb::KeyValue>& messages) {
-  messages.Reserve(static_cast<int>(kvs.size()));
-  for (KeyValue& kv : kvs) ToWire(std::move(kv), *messages.Add());
-}
-
 }  // namespace
 
 RangeRequest FromWire(pb::RangeRequest& request) {
@@ -89,50 +83,6 @@ TxnRequest FromWire(pb::TxnRequest& request) {
   return {.when = EachFromWire(*request.mutable_compare()),
           .then = EachFromWire(*request.mutable_success()),
           .otherwise = EachFromWire(*request.mutable_failure())};
-}
-
-void ToWire(KeyValue kv, mvccpb::KeyValue& message) {
-  message.set_key(std::move(kv.key));
-  message.set_create_revision(kv.create_revision.value);
-  message.set_mod_revision(kv.mod_revision.value);
-  message.set_version(kv.version);
-  if (!kv.value.empty()) message.set_value(std::move(kv.value));
-  message.set_lease(kv.lease.value);
-}
-
-void ToWire(RangeResponse& response, pb::RangeResponse& message) {
-  message.mutable_header()->set_revision(response.revision.value);
-  EachToWire(response.kvs, *message.mutable_kvs());
-  message.set_more(response.more);
-  message.set_count(response.count);
-}
-
-void ToWire(PutResponse& response, pb::PutResponse& message) {
-  message.mutable_header()->set_revision(response.revision.value);
-  if (response.prev_kv) ToWire(*std::move(response.prev_kv), *message.mutable_prev_kv());
-}
-
-void ToWire(DeleteResponse& response, pb::DeleteRangeResponse& message) {
-  message.mutable_header()->set_revision(response.revision.value);
-  message.set_deleted(response.deleted);
-  EachToWire(response.prev_kvs, *message.mutable_prev_kvs());
-}
-
-void ToWire(TxnResponse& response, pb::TxnResponse& message) {
-  message.mutable_header()->set_revision(response.revision.value);
-  message.set_succeeded(response.succeeded);
-  for (OpResponse& op : response.responses) {
-    pb::ResponseOp& out = *message.add_responses();
-    if (auto* range = std::get_if<RangeResponse>(&op)) {
-      ToWire(*range, *out.mutable_response_range());
-    } else if (auto* put = std::get_if<PutResponse>(&op)) {
-      ToWire(*put, *out.mutable_response_put());
-    } else if (auto* deletion = std::get_if<DeleteResponse>(&op)) {
-      ToWire(*deletion, *out.mutable_response_delete_range());
-    } else {
-      ToWire(std::get<TxnResponse>(op), *out.mutable_response_txn());
-    }
-  }
 }
 
 }  // namespace skiff

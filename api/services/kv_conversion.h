@@ -1,5 +1,5 @@
-// From etcd's messages to Skiff's requests, and from Skiff's replies to etcd's messages. Each
-// function moves the strings out of its argument.
+// Converts etcd's messages to Skiff's requests. Each function moves the strings out of its
+// argument. Replies go the other way through api/rpc/kv_serializer.h.
 #pragma once
 
 #include <skiff/requests.h>
@@ -22,13 +22,5 @@ RangeRequest FromWire(pb::RangeRequest& request);
 PutRequest FromWire(pb::PutRequest& request);
 DeleteRequest FromWire(pb::DeleteRangeRequest& request);
 TxnRequest FromWire(pb::TxnRequest& request);
-
-void ToWire(KeyValue kv, mvccpb::KeyValue& message);
-
-// Of the header, these set only the revision.
-void ToWire(RangeResponse& response, pb::RangeResponse& message);
-void ToWire(PutResponse& response, pb::PutResponse& message);
-void ToWire(DeleteResponse& response, pb::DeleteRangeResponse& message);
-void ToWire(TxnResponse& response, pb::TxnResponse& message);
 
 }  // namespace skiff

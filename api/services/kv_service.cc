@@ -16,54 +16,34 @@ namespace {
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
-template <typename Message>
-auto ReplyAs(const ServerContext& context, Reply reply) {
-  return ReplyWith<Message>(std::move(reply), [&context](auto& response, Message& message) {
-    ToWire(response, message);
-    context.FillHeader(response.revision, *message.mutable_header());
-  });
-}
-
-absl::StatusOr<std::string> Encode(const ServerContext& context, const RangeResponse& found) {
-  pb::RangeResponse rest;
-  context.FillHeader(found.revision, *rest.mutable_header());
-  rest.set_more(found.more);
-  rest.set_count(found.count);
-  const size_t size = rest.ByteSizeLong() + EncodedSize(found.kvs);
-  SKIFF_TRY(CheckReplySize(size));
-  std::string bytes;
-  bytes.reserve(size);
-  bytes += rest.SerializeAsString();
-  AppendKvs(found.kvs, bytes);
-  return bytes;
+auto SerializeTo(const ServerContext& context, Reply reply) {
+  return [&context, reply = std::move(reply)](const auto& response) mutable {
+    if (!response.ok()) return reply(response.status());
+    pb::ResponseHeader header;
+    context.FillHeader(response->revision, header);
+    reply(Serialize(header, *response));
+  };
 }
 
 void Range(ServerContext& context, const Caller& caller, pb::RangeRequest& request, Reply reply) {
-  context.engine->keys().Range(
-      caller, FromWire(request),
-      [&context, reply = std::move(reply)](const absl::StatusOr<RangeResponse>& found) mutable {
-        reply(found.ok() ? Encode(context, *found) : found.status());
-      });
+  context.engine->keys().Range(caller, FromWire(request), SerializeTo(context, std::move(reply)));
 }
 
 void Put(ServerContext& context, const Caller& caller, pb::PutRequest& request, Reply reply) {
-  context.engine->keys().Put(caller, FromWire(request),
-                             ReplyAs<pb::PutResponse>(context, std::move(reply)));
+  context.engine->keys().Put(caller, FromWire(request), SerializeTo(context, std::move(reply)));
 }
 
 void DeleteRange(ServerContext& context, const Caller& caller, pb::DeleteRangeRequest& request,
                  Reply reply) {
-  context.engine->keys().Delete(caller, FromWire(request),
-                                ReplyAs<pb::DeleteRangeResponse>(context, std::move(reply)));
+  context.engine->keys().Delete(caller, FromWire(request), SerializeTo(context, std::move(reply)));
 }
 
 void Txn(ServerContext& context, const Caller& caller, pb::TxnRequest& request, Reply reply) {
-  context.engine->keys().Txn(caller, FromWire(request),
-                             ReplyAs<pb::TxnResponse>(context, std::move(reply)));
+  context.engine->keys().Txn(caller, FromWire(request), SerializeTo(context, std::move(reply)));
 }
 
-// Takes one from `left` for each comparison and operation in a serialised transaction, at any
-// depth. Whatever is malformed is for the parser to find.
+// Subtracts one from `left` for each comparison and operation in a serialised transaction, at any
+// depth. Malformed input is left for the parser to report.
 void CountParts(CodedInputStream& input, bool is_txn, int64_t& left) {
   constexpr int kFirstBranch = pb::TxnRequest::kSuccessFieldNumber;
   while (left >= 0) {

@@ -59,7 +59,7 @@ void List(ServerContext& context, const Caller& caller, pb::LeaseLeasesRequest&,
 }
 
 // Answers in order, but reads ahead. A client renews all its leases on one stream, and after a
-// restart each renewal needs a sync, which they had better share.
+// restart each renewal needs a sync, so reading ahead lets them share one.
 class KeepAliveHandler final : public StreamHandler {
  public:
   KeepAliveHandler(ServerContext& context, Stream& stream)

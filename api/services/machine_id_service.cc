@@ -1,5 +1,5 @@
-// The manager blocks, so each call runs on a worker thread. It acts through a Kv as the caller, and
-// so takes a permit for each of its steps.
+// MachineLeaseManager blocks, so each call runs on a thread pool. It uses a Kv with the caller's
+// identity, so each of its steps goes through admission.
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
@@ -13,6 +13,7 @@
 
 #include "api/rpc/server_context.h"
 #include "api/services/services.h"
+#include "lease/waiting.h"
 #include "raftless/local_node.h"
 #include "raftless/util/thread_pool.h"
 #include "skiff/proto/skiff_machine_id.pb.h"
@@ -25,8 +26,8 @@ using std::chrono::milliseconds;
 using Written = MachineLeaseStore::Written;
 
 constexpr int kMaxPageSize = 1000;
-// Renewals never conflict, so more threads share each sync. Claims in a namespace take turns
-// anyway.
+// Renewals never conflict, so more threads let more of them share a sync. Claims of ids in one
+// namespace conflict, so more threads would not help them.
 constexpr int kHolderThreads = 32;
 constexpr int kClaimThreads = 8;
 // Together these bound the memory of calls that wait for a thread. A valid request is under 1 KiB.
@@ -57,7 +58,7 @@ absl::Status Lost(const Request& request, const std::string& problem) {
 }
 
 template <typename Request, typename Response>
-absl::Status Answer(const Request& request, Written written, Response& response) {
+absl::Status FillResponse(const Request& request, Written written, Response& response) {
   SKIFF_ASSIGN(const std::optional<MachineLease> lease, std::move(written));
   if (!lease) return Lost(request, "holds no id");
   ToWire(*lease, *response.mutable_lease());
@@ -94,8 +95,8 @@ absl::Status Acquire(MachineLeaseManager& manager, const v1::AcquireRequest& req
 absl::Status Reclaim(MachineLeaseManager& manager, const v1::ReclaimRequest& request,
                      v1::ReclaimResponse& response) {
   const Timestamp reserved_until = Time(request.reserved_until());
-  return Answer(request, manager.Reclaim(request.namespace_(), request.instance(), reserved_until),
-                response);
+  return FillResponse(
+      request, manager.Reclaim(request.namespace_(), request.instance(), reserved_until), response);
 }
 
 absl::Status Renew(MachineLeaseManager& manager, const v1::RenewRequest& request,
@@ -103,7 +104,7 @@ absl::Status Renew(MachineLeaseManager& manager, const v1::RenewRequest& request
   const auto renew = [&](const MachineLease& held) {
     return manager.Renew(held, Time(request.reserved_until()));
   };
-  return Answer(request, WriteHeld(manager, request, renew), response);
+  return FillResponse(request, WriteHeld(manager, request, renew), response);
 }
 
 absl::Status Release(MachineLeaseManager& manager, const v1::ReleaseRequest& request,
@@ -113,23 +114,23 @@ absl::Status Release(MachineLeaseManager& manager, const v1::ReleaseRequest& req
   const auto release = [&](const MachineLease& held) {
     return manager.store().Release(held, watermark);
   };
-  return Answer(request, WriteHeld(manager, request, release), response);
+  return FillResponse(request, WriteHeld(manager, request, release), response);
 }
 
 absl::Status Evict(MachineLeaseManager& manager, const v1::EvictRequest& request,
                    v1::EvictResponse& response) {
-  return Answer(request, manager.Evict(request.namespace_(), request.instance()), response);
+  return FillResponse(request, manager.Evict(request.namespace_(), request.instance()), response);
 }
 
 // Where a page begins. As a token it is "ID:NAMESPACE".
-struct Position {
+struct PageStart {
   std::string name_space;
   int32_t machine_id = 0;
 };
 
-absl::StatusOr<Position> StartOfPage(MachineLeaseStore& store, const v1::ListRequest& request) {
+absl::StatusOr<PageStart> StartOfPage(MachineLeaseStore& store, const v1::ListRequest& request) {
   const std::string& token = request.page_token();
-  Position start{request.namespace_()};
+  PageStart start{request.namespace_()};
   if (token.empty()) {
     if (start.name_space.empty()) {
       SKIFF_ASSIGN(start.name_space, store.NextNamespace(""));
@@ -151,7 +152,7 @@ absl::Status List(MachineLeaseManager& manager, const v1::ListRequest& request,
   const int page_size =
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
   MachineLeaseStore& store = manager.store();
-  SKIFF_ASSIGN(Position at, StartOfPage(store, request));
+  SKIFF_ASSIGN(PageStart at, StartOfPage(store, request));
   while (!at.name_space.empty()) {
     // One record more than fits shows where the next page begins.
     SKIFF_ASSIGN(const std::vector<MachineLease> leases,
@@ -187,17 +188,17 @@ absl::StatusOr<std::string> Run(Handler<Request, Response> handler, const Server
 }
 
 template <typename Request, typename Response>
-Method On(const std::shared_ptr<ThreadPool>& workers, const std::string& name,
-          Handler<Request, Response> handler) {
-  const auto post = [workers, handler](ServerContext& context, const Caller& caller,
-                                       std::string_view bytes, Reply reply) {
+Method OnThreadPool(const std::shared_ptr<ThreadPool>& pool, const std::string& name,
+                    Handler<Request, Response> handler) {
+  const auto post = [pool, handler](ServerContext& context, const Caller& caller,
+                                    std::string_view bytes, Reply reply) {
     if (bytes.size() > kMaxRequestBytes) return reply(MakeError(Error::kRequestTooLarge));
-    if (workers->backlog() >= kMaxBacklog) return reply(MakeError(Error::kTooManyRequests));
+    if (pool->backlog() >= kMaxBacklog) return reply(MakeError(Error::kTooManyRequests));
     const NodeOptions& options = context.engine->options();
-    const Clock& clock = options.clock ? *options.clock : Clock::System();
-    workers->Post([handler, &context, caller, &clock, bytes = std::string(bytes),
-                   deadline = clock.Now() + std::max(options.admission.queue_timeout, kLeastWait),
-                   reply = std::move(reply)]() mutable {
+    const Clock& clock = ClockOrSystem(options.clock);
+    pool->Post([handler, &context, caller, &clock, bytes = std::string(bytes),
+                deadline = clock.Now() + std::max(options.admission.queue_timeout, kLeastWait),
+                reply = std::move(reply)]() mutable {
       if (clock.Now() > deadline) return reply(MakeError(Error::kTooManyRequests));
       reply(Run(handler, context, caller, bytes));
     });
@@ -208,12 +209,13 @@ Method On(const std::shared_ptr<ThreadPool>& workers, const std::string& name,
 }  // namespace
 
 Methods MachineIdService() {
-  // Those who hold an id do not wait behind a crowd that wants one.
+  // Instances that hold an id have their own threads, so that they never queue for new claims.
   const auto holders = std::make_shared<ThreadPool>("skiff-id-hold", kHolderThreads);
   const auto claims = std::make_shared<ThreadPool>("skiff-id-claim", kClaimThreads);
   return {
-      On(claims, "Acquire", Acquire),  On(holders, "Reclaim", Reclaim), On(holders, "Renew", Renew),
-      On(holders, "Release", Release), On(claims, "Evict", Evict),      On(claims, "List", List),
+      OnThreadPool(claims, "Acquire", Acquire), OnThreadPool(holders, "Reclaim", Reclaim),
+      OnThreadPool(holders, "Renew", Renew),    OnThreadPool(holders, "Release", Release),
+      OnThreadPool(claims, "Evict", Evict),     OnThreadPool(claims, "List", List),
   };
 }
 

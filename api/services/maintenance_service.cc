@@ -31,7 +31,7 @@ void Status(ServerContext& context, const Caller& caller, pb::StatusRequest&, Re
     message.set_storageversion(kEtcdClusterVersion);
     message.set_dbsize(status.size_bytes);
     message.set_dbsizeinuse(status.in_use_bytes);
-    // etcd's way to say that there is none.
+    // etcd reports -1 if there is no quota.
     const int64_t quota_bytes = context.engine->options().quota_bytes;
     message.set_dbsizequota(quota_bytes > 0 ? quota_bytes : -1);
     message.set_leader(context.membership.member_id);

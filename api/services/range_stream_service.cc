@@ -5,9 +5,11 @@
 #include <limits>
 #include <utility>
 
+#include "api/rpc/kv_serializer.h"
 #include "api/rpc/server_context.h"
 #include "api/services/kv_conversion.h"
 #include "api/services/services.h"
+#include "store/base/protobuf_wire.h"
 #include "store/base/status_macros.h"
 #include "store/base/validate.h"
 #include "store/mvcc/range.h"
@@ -75,32 +77,31 @@ class RangeStreamHandler final : public StreamHandler {
                   &RangeStreamHandler::SendLastPage);
     }
 
-    pb::RangeStreamResponse message;
     last_page_.more = false;
-    ToWire(last_page_, *message.mutable_range_response());
-    message.mutable_range_response()->clear_header();
+    const int64_t size = SendPage({});
     // Pages grow or shrink towards the size of the largest request.
-    const auto size = static_cast<int64_t>(message.ByteSizeLong());
     const int64_t target = context_.engine->options().max_request_bytes;
     if (size < target / 2) next_.limit *= 2;
     if (size > target * 2) next_.limit /= 2;
     next_.limit = std::clamp<int64_t>(next_.limit, 1, limit_ - count_);
-    Send(message);
   }
 
   void SendLastPage(RangeResponse&& unsent) {
-    pb::RangeStreamResponse message;
     last_page_.count = count_ + unsent.count;
-    ToWire(last_page_, *message.mutable_range_response());
-    context_.FillHeader(newest_, *message.mutable_range_response()->mutable_header());
-    Send(message);
+    pb::ResponseHeader header;
+    context_.FillHeader(newest_, header);
+    SendPage(header);
     stream().Finish(absl::OkStatus());
   }
 
-  void Send(const pb::RangeStreamResponse& message) {
-    absl::StatusOr<std::string> bytes = Serialize(message);
-    if (!bytes.ok()) return stream().Finish(bytes.status());
-    stream().Write(*std::move(bytes));
+  // Sends `last_page_` and frees it. Returns the size of the message.
+  int64_t SendPage(const pb::ResponseHeader& header) {
+    const absl::StatusOr<std::string> page = Serialize(header, std::exchange(last_page_, {}));
+    std::string message;
+    if (page.ok()) PutField(message, pb::RangeStreamResponse::kRangeResponseFieldNumber, *page);
+    const int64_t size = std::ssize(message);
+    page.ok() ? stream().Write(std::move(message)) : stream().Finish(page.status());
+    return size;
   }
 
   ServerContext& context_;

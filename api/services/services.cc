@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/rpc/server_context.h"
+#include "api/services/concurrency/concurrency.h"
 
 namespace skiff {
 

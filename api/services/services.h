@@ -1,3 +1,6 @@
+// api/services has one file for each gRPC service. A handler converts its request, passes it to the
+// Engine, and converts the outcome. The Engine does the authorising and the admission. Handlers
+// never block, and they serve gRPC and the JSON gateway alike.
 #pragma once
 
 #include "api/rpc/method.h"
@@ -8,8 +11,6 @@ Methods KvService();
 Methods RangeStreamService();
 Methods WatchService();
 Methods LeaseService();
-Methods LockService();
-Methods ElectionService();
 Methods ClusterService();
 Methods MaintenanceService();
 Methods SnapshotService();
@@ -20,10 +21,10 @@ Methods ReflectionService(const Methods& others);
 // Its methods own threads, which end with the last copy of them.
 Methods MachineIdService();
 
-// Those of every service.
+// Returns the methods of every service.
 Methods AllMethods();
 
-// Answers an operator's request with `refusal`, once the node has taken it like any other.
+// Answers an operator's request with `refusal`, unless authorisation or admission refuses it first.
 void Refuse(ServerContext& context, const Caller& caller, absl::Status refusal, Reply reply);
 
 }  // namespace skiff

@@ -9,6 +9,7 @@
 #include "api/services/kv_conversion.h"
 #include "api/services/services.h"
 #include "api/wire/errors.h"
+#include "raftless/watch_consumer.h"
 #include "skiff/proto/watch.pb.h"
 
 namespace skiff {
@@ -26,7 +27,7 @@ WatchRequest FromWire(pb::WatchCreateRequest& create) {
   return request;
 }
 
-// For a lack of rights, etcd gives the whole error as Go prints it, and clients match on that.
+// For an auth failure, etcd sends the whole error as Go prints it, and clients match on that.
 std::string CancelReason(const absl::Status& error) {
   std::string text(ToWire(error).message());
   const auto as_in_go = [&](const char* code) {
@@ -40,7 +41,7 @@ std::string CancelReason(const absl::Status& error) {
   return text;
 }
 
-// All but the events.
+// Builds the response without its events.
 pb::WatchResponse Envelope(const ServerContext& context, const WatchMessage& next) {
   pb::WatchResponse message;
   context.FillHeader(next.revision, *message.mutable_header());
@@ -74,10 +75,7 @@ class WatchHandler final : public StreamHandler {
   WatchHandler(ServerContext& context, Stream& stream) : StreamHandler(stream), context_(context) {}
 
   void OnStart() override {
-    watches_ = context_.engine->watches().Open([advance = Resume([this] { AdvanceLater(); })] {
-      auto one_shot = advance;
-      one_shot();
-    });
+    consumer_.emplace(context_.engine->watches(), Resume([this] { AdvanceLater(); }));
     Advance();
   }
 
@@ -85,13 +83,14 @@ class WatchHandler final : public StreamHandler {
     pb::WatchRequest request;
     if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
     if (request.has_create_request()) return Create(*request.mutable_create_request());
-    if (request.has_cancel_request()) watches_->Cancel(request.cancel_request().watch_id());
-    if (request.has_progress_request()) watches_->RequestProgress();
+    if (request.has_cancel_request())
+      consumer_->stream()->Cancel(request.cancel_request().watch_id());
+    if (request.has_progress_request()) consumer_->stream()->RequestProgress();
     reading_ = false;
     Advance();
   }
 
-  // The watches go on.
+  // The watches continue after the client has stopped sending.
   void OnHalfClose() override {}
 
   void OnWritten() override {
@@ -114,7 +113,7 @@ class WatchHandler final : public StreamHandler {
   // The next request is not read meanwhile, since clients pair answers with requests by order.
   void Create(pb::WatchCreateRequest& create) {
     wants_fragments_.push_back(create.fragment());
-    context_.engine->watches().Create(WithRetryOnOverload(stream().caller()), watches_,
+    context_.engine->watches().Create(WithRetryOnOverload(stream().caller()), consumer_->stream(),
                                       FromWire(create), create.watch_id(),
                                       Resume([this](const absl::StatusOr<Empty>& created) {
                                         if (!created.ok()) return stream().Finish(created.status());
@@ -127,8 +126,8 @@ class WatchHandler final : public StreamHandler {
     if (!writing_) {
       if (absl::Status status = WriteNext(); !status.ok()) return stream().Finish(status);
     }
-    // Even a request for nothing gets an answer, so a client that does not read may not ask.
-    if (!reading_ && !watches_->is_full()) {
+    // Even a useless request queues an answer, so stop reading from a client that is not reading.
+    if (!reading_ && !consumer_->stream()->is_full()) {
       reading_ = true;
       stream().Read();
     }
@@ -136,11 +135,8 @@ class WatchHandler final : public StreamHandler {
 
   absl::Status WriteNext() {
     if (ready_.empty()) {
-      SKIFF_ASSIGN(const std::optional<WatchMessage> next, watches_->Take());
-      if (!next) {
-        MaybeCatchUp();
-        return absl::OkStatus();
-      }
+      SKIFF_ASSIGN(const std::optional<WatchMessage> next, consumer_->Poll(stream().caller()));
+      if (!next) return absl::OkStatus();
       Encode(*next);
     }
     OutgoingMessage message = std::move(ready_.front());
@@ -148,17 +144,6 @@ class WatchHandler final : public StreamHandler {
     writing_ = true;
     stream().Write(std::move(message));
     return absl::OkStatus();
-  }
-
-  void MaybeCatchUp() {
-    if (catching_up_ || !watches_->has_unsynced()) return;
-    catching_up_ = true;
-    context_.engine->watches().CatchUp(stream().caller(), watches_,
-                                       Resume([this](const absl::StatusOr<Empty>& step) {
-                                         if (!step.ok()) return stream().Finish(step.status());
-                                         catching_up_ = false;
-                                         Advance();
-                                       }));
   }
 
   void Encode(const WatchMessage& next) {
@@ -189,13 +174,12 @@ class WatchHandler final : public StreamHandler {
   }
 
   ServerContext& context_;
-  WatchRequests::Stream watches_;
+  std::optional<WatchConsumer> consumer_;
   std::deque<OutgoingMessage> ready_;
   std::deque<bool> wants_fragments_;  // For each creation that has yet to be answered.
   absl::flat_hash_set<WatchId> fragmented_;
-  bool reading_ = false;  // Or no longer able to.
+  bool reading_ = false;  // It stays set once the client has stopped sending.
   bool writing_ = false;
-  bool catching_up_ = false;
   bool deferred_ = false;
 };
 

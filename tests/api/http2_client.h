@@ -38,7 +38,7 @@ class Http2Client {
   void OpenWindow(int32_t id, int32_t bytes);
   void Cancel(int32_t id);
 
-  // Throws if the connection ends first, or stays silent for kPatience.
+  // Throws if the connection ends first, or stays silent for kTimeout.
   void Until(const std::function<bool()>& is_done);
   // Returns once neither side has more that it may send.
   void Settle();

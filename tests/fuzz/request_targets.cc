@@ -34,7 +34,7 @@ struct Rig {
   Methods methods = AllMethods();
 };
 
-Rig& TheRig() {
+Rig& SharedRig() {
   static Rig rig;
   return rig;
 }
@@ -108,7 +108,7 @@ class BriefCall final : public Stream {
 
 bool Request(std::string_view input) {
   if (input.empty()) return false;
-  Rig& rig = TheRig();
+  Rig& rig = SharedRig();
   const Method& method = rig.methods[static_cast<uint8_t>(input[0]) % rig.methods.size()];
   input.remove_prefix(1);
   if (method.stream) return BriefCall(input).Run(method, rig.context);
@@ -119,7 +119,7 @@ bool Request(std::string_view input) {
 }
 
 std::string Seed(std::string name, std::string_view json) {
-  const Methods& methods = TheRig().methods;
+  const Methods& methods = SharedRig().methods;
   const auto index = std::ranges::find(methods, "/" + name, &Method::path) - methods.begin();
   std::ranges::replace(name, '/', '.');
   const auto* method = google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(name);

@@ -40,9 +40,10 @@ Methods HarmlessMethods() {
 }
 
 struct Rig {
-  TestBackend node{HarmlessMethods()};
+  TestServerContext node{HarmlessMethods()};
   const GrpcRouter grpc{node.context, node.methods};
-  const HttpSite site{ClientRoutes(node.context, node.methods, node.options), 1 << 10};
+  const HttpSite site{ClientRoutes(node.context, node.methods, node.metrics, node.options),
+                      1 << 10};
 };
 
 // The input follows the client's preface. It is accepted if a stream gets a handler. The client
@@ -62,10 +63,10 @@ bool Http2(std::string_view input) {
   StreamSocket client(std::move(ends.first));
   TestLoop loop;
   loop.Run([&] {
-    NewClient greeted{.socket = StreamSocket(std::move(ends.second)),
-                      .first_bytes = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"};
+    NewClient accepted{.socket = StreamSocket(std::move(ends.second)),
+                       .first_bytes = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"};
     loop->Add(std::make_shared<Http2Connection>(
-        *loop, std::move(greeted), Http2Options{.max_streams = 16}, rig.node.memory(), route));
+        *loop, std::move(accepted), Http2Options{.max_streams = 16}, rig.node.memory(), route));
   });
 
   // It comes in parts, so that the later frames meet calls that are under way.

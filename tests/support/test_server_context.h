@@ -2,6 +2,7 @@
 
 #include <skiff/server.h>
 
+#include "api/metrics/metrics.h"
 #include "api/rpc/method.h"
 #include "api/rpc/server_context.h"
 #include "support/temp_dir.h"
@@ -9,11 +10,10 @@
 namespace skiff {
 
 // A fresh node, and methods that are ready for a transport to serve.
-struct TestBackend {
-  explicit TestBackend(Methods uncounted) {
+struct TestServerContext {
+  explicit TestServerContext(Methods uncounted) {
     context.engine = Engine::Open(directory.path(), {.unsafe_no_sync = true}).value();
-    context.metrics = std::make_unique<Metrics>(context, options);
-    methods = context.metrics->Count(std::move(uncounted));
+    methods = metrics.Count(std::move(uncounted));
   }
 
   MemoryBudget& memory() const { return context.engine->admission().memory(); }
@@ -21,6 +21,7 @@ struct TestBackend {
   const TempDir directory;
   const ServerOptions options;
   ServerContext context;
+  Metrics metrics{context, options};
   Methods methods;
 };
 

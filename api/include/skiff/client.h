@@ -24,7 +24,8 @@ struct ClientOptions {
   std::string cert_file{};
   std::string key_file{};
 
-  // For tests: must outlive the client. etcd has no time to tell, so there Time() gives this one's.
+  // For tests. It must outlive the client. etcd does not report its time, so against etcd Time()
+  // reads this clock.
   const Clock* clock = nullptr;
 };
 
@@ -39,7 +40,12 @@ struct ClientOptions {
 class Client : public Kv {
  public:
   // Each endpoint is HOST:PORT, http or https://HOST:PORT, or unix or unixs://PATH, and all belong
-  // to one store. This checks the arguments, but does not wait for a server.
+  // to one store. This does not contact a server: if none answers, later calls fail with
+  // kUnavailable or kDeadlineExceeded, and a write that fails so may still have been applied.
+  //
+  // Fails with kInvalidArgument if there is no endpoint or one is malformed, the timeout is not
+  // positive, a password has no user, only one of `cert_file` and `key_file` is set, or a file that
+  // a TLS endpoint needs cannot be read as PEM.
   static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::vector<std::string>& endpoints,
                                                          const ClientOptions& options = {});
 

@@ -31,13 +31,13 @@ struct ServerOptions {
   std::vector<std::string> listen_urls = {"http://localhost:2379"};
   // If there are any, HTTP is served on these instead.
   std::vector<std::string> listen_http_urls{};
-  // These serve only /metrics and the probes.
+  // These serve only /metrics, /health, /livez and /readyz.
   std::vector<std::string> listen_metrics_urls{};
   // What clients are told to use. By default, the URLs listened on.
   std::vector<std::string> advertise_urls{};
 
-  // As in etcd, these make the member's and the cluster's ids when a store is first served. Nothing
-  // listens on them.
+  // As in etcd, the member's and the cluster's ids are derived from these when a store is first
+  // served. Nothing listens on the peer URLs.
   std::vector<std::string> peer_urls = {"http://localhost:2380"};
   std::string cluster_token = "etcd-cluster";
 
@@ -54,7 +54,7 @@ struct ServerOptions {
   std::chrono::milliseconds keepalive_timeout = std::chrono::seconds(20);
   int max_streams_per_connection = std::numeric_limits<int>::max();
 
-  bool latency_histograms = false;              // Add one to /metrics for each method.
+  bool latency_histograms = false;              // Adds a histogram for each method.
   std::chrono::milliseconds slow_request{300};  // A unary call that takes longer is logged.
 };
 
@@ -62,14 +62,18 @@ struct ServerOptions {
 // reconnect, lets the calls under way finish, and frees every thread and socket.
 class Server {
  public:
-  // The server is accepting calls on return. `node` must outlive it. Fails with kInvalidArgument
-  // for a bad option, and with kFailedPrecondition if an address cannot be listened on.
+  // The server is accepting calls on return. `node` must outlive it. A unix socket left by a crash
+  // is replaced, but a port that is in use is never shared.
+  //
+  // Fails with kInvalidArgument for a bad option, URL or TLS file, with kFailedPrecondition if an
+  // address cannot be listened on, with kResourceExhausted if the process is out of descriptors,
+  // and with the node's error if it cannot store the member's ids.
   static absl::StatusOr<std::unique_ptr<Server>> Start(Node& node,
                                                        const ServerOptions& options = {});
 
   virtual ~Server() = default;
 
-  // The URLs listened on, with the ports that were picked.
+  // The `listen_urls`, in their order, with each port 0 replaced by the port that was picked.
   virtual const std::vector<std::string>& urls() const = 0;
 };
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "api/rpc/kv_serializer.h"
+#include "api/services/concurrency/concurrency.h"
 #include "api/services/concurrency/list_watch.h"
 #include "api/services/concurrency/lock_call.h"
-#include "api/services/kv_conversion.h"
-#include "api/services/services.h"
 #include "skiff/proto/election.pb.h"
 
 namespace skiff {
@@ -17,15 +17,16 @@ namespace election = v3electionpb;
 
 absl::Status NoLeaderField() { return absl::UnknownError("\"leader\" field must be provided"); }
 
-lock_recipe::WaiterKey PlaceOf(const election::LeaderKey& leader) {
+lock_recipe::WaiterKey WaiterKeyOf(const election::LeaderKey& leader) {
   return {leader.key(), Revision(leader.rev())};
 }
 
-std::string EncodeLeader(const ServerContext& context, Revision revision, KeyValue leader) {
+std::string EncodeLeader(const ServerContext& context, Revision revision, const KeyValue& leader) {
   election::LeaderResponse message;
   context.FillHeader(revision, *message.mutable_header());
-  ToWire(std::move(leader), *message.mutable_kv());
-  return message.SerializeAsString();
+  std::string bytes = message.SerializeAsString();
+  AppendKv(election::LeaderResponse::kKvFieldNumber, leader, bytes);
+  return bytes;
 }
 
 class CampaignHandler final : public LockCall {
@@ -35,7 +36,7 @@ class CampaignHandler final : public LockCall {
   void OnMessage(std::string_view bytes) override {
     election::CampaignRequest request;
     if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
-    Contend(std::move(*request.mutable_name()), LeaseId(request.lease()),
+    Acquire(std::move(*request.mutable_name()), LeaseId(request.lease()),
             std::move(*request.mutable_value()));
   }
 
@@ -60,7 +61,8 @@ void ProclaimUnder(LeaseId lease, ServerContext& context, const Caller& caller,
                    election::ProclaimRequest& request, Reply reply) {
   context.engine->keys().Txn(
       caller,
-      lock_recipe::Proclaim(PlaceOf(request.leader()), lease, std::move(*request.mutable_value())),
+      lock_recipe::Proclaim(WaiterKeyOf(request.leader()), lease,
+                            std::move(*request.mutable_value())),
       [&context, reply = std::move(reply)](const absl::StatusOr<TxnResponse>& txn) mutable {
         if (!txn.ok()) return reply(AsUnknown(txn.status()));
         if (!txn->succeeded) return reply(absl::UnknownError("election: not leader"));
@@ -76,7 +78,7 @@ void Proclaim(ServerContext& context, const Caller& caller, election::ProclaimRe
   if (const LeaseId lease{request.leader().lease()}) {
     return ProclaimUnder(lease, context, caller, request, std::move(reply));
   }
-  // Under no lease at all, the key would lead for ever.
+  // A key without a lease would lead for ever, so grant one.
   context.engine->leases().Grant(
       caller, lock_recipe::kDefaultTtl, LeaseId(),
       [&context, caller, request = std::move(request),
@@ -90,10 +92,10 @@ void Leader(ServerContext& context, const Caller& caller, election::LeaderReques
             Reply reply) {
   context.engine->keys().Range(
       caller, lock_recipe::First(request.name()),
-      [&context, reply = std::move(reply)](absl::StatusOr<RangeResponse> first) mutable {
+      [&context, reply = std::move(reply)](const absl::StatusOr<RangeResponse>& first) mutable {
         if (!first.ok()) return reply(AsUnknown(first.status()));
         if (first->kvs.empty()) return reply(absl::UnknownError("election: no leader"));
-        reply(EncodeLeader(context, first->revision, std::move(first->kvs.front())));
+        reply(EncodeLeader(context, first->revision, first->kvs.front()));
       });
 }
 
@@ -104,7 +106,7 @@ void Resign(ServerContext& context, const Caller& caller, election::ResignReques
     context.FillHeader(txn.revision, *message.mutable_header());
   };
   context.engine->keys().Txn(
-      caller, lock_recipe::Leave(PlaceOf(request.leader())),
+      caller, lock_recipe::Leave(WaiterKeyOf(request.leader())),
       ReplyWith<election::ResignResponse>(WithUnknownErrors(std::move(reply)), fill));
 }
 
@@ -160,7 +162,7 @@ class ObserveHandler final : public StreamHandler {
   void OnEvents(const std::vector<SharedEvent>& events) {
     for (const SharedEvent& event : events) {
       if (!leader_.empty() && event->kv.key != leader_) continue;
-      if (event->type == Event::Type::kDelete) return list_watch_->Rewind();
+      if (event->type == Event::Type::kDelete) return list_watch_->Relist();
       Announce(event->kv.mod_revision, event->kv);
     }
   }
@@ -173,7 +175,7 @@ class ObserveHandler final : public StreamHandler {
 
   ServerContext& context_;
   std::unique_ptr<ListWatch> list_watch_;
-  std::string leader_;  // Its key, or empty during a vacancy.
+  std::string leader_;  // The leader's key, or empty if there is no leader.
   Revision proclaimed_;
   std::deque<std::string> ready_;
 };

@@ -9,19 +9,18 @@ void ListWatch::Next(Done<Update> done) {
 
 void ListWatch::Advance() {
   if (busy_ || done_ == nullptr) return;
-  if (watch_ == nullptr) return Read();
+  if (!consumer_) return Read();
   while (true) {
-    absl::StatusOr<std::optional<WatchMessage>> taken = watch_->Take();
+    absl::StatusOr<std::optional<WatchMessage>> taken = consumer_->Poll(caller_);
     if (!taken.ok()) return Deliver(taken.status());
     std::optional<WatchMessage>& next = *taken;
-    if (!next) break;
+    if (!next) return;
     if (next->kind == WatchMessage::Kind::kRefused) return Deliver(next->error);
     if (next->kind == WatchMessage::Kind::kCompacted) return Read();
     if (next->kind == WatchMessage::Kind::kEvents) {
       return Deliver(Update{.revision = next->revision, .events = std::move(next->events)});
     }
   }
-  if (watch_->has_unsynced()) CatchUp();
 }
 
 void ListWatch::Read() {
@@ -33,26 +32,14 @@ void ListWatch::Read() {
 }
 
 void ListWatch::Watch(RangeResponse found) {
-  watch_ = engine_.watches().Open([advance = Resume([this] { Advance(); })] {
-    auto one_shot = advance;
-    one_shot();
-  });
+  consumer_.emplace(engine_.watches(), Resume([this] { Advance(); }));
   WatchRequest changes{.keys = read_.keys, .start_revision = found.revision + 1};
   Update first{.revision = found.revision, .kvs = std::move(found.kvs)};
   engine_.watches().Create(
-      caller_, watch_, std::move(changes), /*id=*/0,
+      caller_, consumer_->stream(), std::move(changes), /*id=*/0,
       Resume([this, first = std::move(first)](const absl::StatusOr<Empty>& created) mutable {
         created.ok() ? Deliver(std::move(first)) : Deliver(created.status());
       }));
-}
-
-void ListWatch::CatchUp() {
-  busy_ = true;
-  engine_.watches().CatchUp(caller_, watch_, Resume([this](const absl::StatusOr<Empty>& step) {
-                              if (!step.ok()) return Deliver(step.status());
-                              busy_ = false;
-                              Advance();
-                            }));
 }
 
 void ListWatch::Deliver(absl::StatusOr<Update> update) {

@@ -9,21 +9,22 @@
 
 #include "api/rpc/stream.h"
 #include "raftless/engine.h"
+#include "raftless/watch_consumer.h"
 
 namespace skiff {
 
-// Reads a range and then follows its changes, holding no thread meanwhile. If it falls behind a
-// compaction it reads the range again. It is used only on its executor.
+// Reads a range and then watches it, holding no thread meanwhile. If the history that it needs is
+// compacted, it reads the range again. It is used only on its executor.
 class ListWatch {
  public:
   struct Update {
     Revision revision{};
-    std::optional<std::vector<KeyValue>> kvs{};  // What the read found, or else
-    std::vector<SharedEvent> events{};           // whole revisions since the last update.
+    std::optional<std::vector<KeyValue>> kvs{};  // Set if the range was read.
+    std::vector<SharedEvent> events{};           // Otherwise, whole revisions of events.
   };
 
-  // It takes steps only while `owner`, of which it is a part, is alive. All but the first are
-  // patient.
+  // It runs only while `owner`, which contains it, is alive. Only its first read can be refused for
+  // overload; later requests retry.
   ListWatch(Engine& engine, const Caller& caller, std::shared_ptr<Executor> executor,
             std::weak_ptr<void> owner, RangeRequest read)
       : engine_(engine),
@@ -35,8 +36,8 @@ class ListWatch {
   // Calls `done` later, on the executor. One call at a time. An error is final.
   void Next(Done<Update> done);
 
-  // Makes the next update a fresh read. Not while a Next() is under way.
-  void Rewind() { watch_.reset(); }
+  // Makes the next update a fresh read. Do not call it while a Next() is under way.
+  void Relist() { consumer_.reset(); }
 
  private:
   template <typename Step>
@@ -47,7 +48,6 @@ class ListWatch {
   void Advance();
   void Read();
   void Watch(RangeResponse found);
-  void CatchUp();
   void Deliver(absl::StatusOr<Update> update);
 
   Engine& engine_;
@@ -55,9 +55,9 @@ class ListWatch {
   const std::shared_ptr<Executor> executor_;
   const std::weak_ptr<void> owner_;
   const RangeRequest read_;
-  WatchRequests::Stream watch_;
+  std::optional<WatchConsumer> consumer_;
   Done<Update> done_;
-  bool busy_ = false;  // The engine has a request of ours.
+  bool busy_ = false;  // A read or the creation of a watch is under way.
 };
 
 }  // namespace skiff

@@ -17,36 +17,36 @@ Reply WithUnknownErrors(Reply reply) {
   };
 }
 
-void LockCall::Contend(std::string name, LeaseId lease, std::optional<std::string> value) {
+void LockCall::Acquire(std::string name, LeaseId lease, std::optional<std::string> value) {
   name_ = std::move(name);
   lease_ = lease;
   value_ = std::move(value);
-  if (lease_) return Ref(stream().caller());
+  if (lease_) return RefKey(stream().caller());
   context_.engine->leases().Grant(stream().caller(), lock_recipe::kDefaultTtl, LeaseId(),
                                   Resume([this](const absl::StatusOr<LeaseResponse>& granted) {
                                     if (!granted.ok()) return Fail(granted.status());
                                     lease_ = granted->id;
-                                    Ref(WithRetryOnOverload(stream().caller()));
+                                    RefKey(WithRetryOnOverload(stream().caller()));
                                   }));
 }
 
-void LockCall::Ref(const Caller& caller) {
-  shared_.key_refs->Take(*context_.engine, name_, lease_,
-                         Resume([this, caller](std::shared_ptr<LockKeyRefs::Ref> key_ref) {
-                           key_ref_ = std::move(key_ref);
-                           Join(caller);
-                         }));
+void LockCall::RefKey(const Caller& caller) {
+  shared_.key_refs->Get(*context_.engine, name_, lease_,
+                        Resume([this, caller](std::shared_ptr<LockKeyRefs::KeyRef> key_ref) {
+                          key_ref_ = std::move(key_ref);
+                          Join(caller);
+                        }));
 }
 
 void LockCall::Join(const Caller& caller) {
   auto resume = Resume([this](const absl::StatusOr<TxnResponse>& join) {
     join.ok() ? MaybeProclaim(*join) : Fail(join.status());
   });
-  // The write has its own hold on the claim, since the client may leave before it is over.
+  // The write holds its own reference to the key, since the client may leave before it is over.
   context_.engine->keys().Txn(
       caller, lock_recipe::Join(name_, lease_, value_.value_or("")),
       [key_ref = key_ref_, resume = std::move(resume)](absl::StatusOr<TxnResponse> join) mutable {
-        if (join.ok()) key_ref->Record(lock_recipe::ReadJoin(*join));
+        if (join.ok()) key_ref->RecordJoin(lock_recipe::ReadJoin(*join));
         key_ref.reset();
         resume(std::move(join));
       });
@@ -66,14 +66,15 @@ void LockCall::MaybeProclaim(const TxnResponse& join) {
 
 void LockCall::Wait() {
   if (joined_.is_alone) return Succeed(joined_.revision);
-  ticket_ = shared_.queues->Wait(*context_.engine, stream().executor(), name_, joined_.place,
-                                 Resume([this](const absl::StatusOr<Empty>& woken) {
-                                   woken.ok() ? Confirm() : Fail(woken.status());
-                                 }));
+  wait_handle_ = shared_.queues->Wait(*context_.engine, stream().executor(), name_, joined_.place,
+                                      Resume([this](const absl::StatusOr<Empty>& woken) {
+                                        woken.ok() ? Confirm() : Fail(woken.status());
+                                      }));
 }
 
-// The place is first or gone, and a place that has gone never comes back. The caller was cleared on
-// joining, and its token may have expired during the wait.
+// The waiter key is now either the oldest or deleted, and a deleted one never comes back. This
+// reads as the node: the caller was authorised when it joined, and its token may have expired
+// since.
 void LockCall::Confirm() {
   context_.engine->keys().Txn(InternalCaller(), lock_recipe::Confirm(joined_.place),
                               Resume([this](const absl::StatusOr<TxnResponse>& found) {
@@ -83,7 +84,7 @@ void LockCall::Confirm() {
 }
 
 void LockCall::Succeed(Revision confirmed) {
-  key_ref_->Keep(joined_.place);
+  key_ref_->MarkAcquired(joined_.place);
   stream().Write(EncodeReply({name_, lease_, joined_, confirmed}));
   stream().Finish(absl::OkStatus());
 }

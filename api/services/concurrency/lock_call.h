@@ -1,4 +1,3 @@
-// What the Lock and Election services share.
 #pragma once
 
 #include <memory>
@@ -19,8 +18,8 @@ namespace skiff {
 absl::Status AsUnknown(const absl::Status& error);
 Reply WithUnknownErrors(Reply reply);
 
-// A call to Lock or Campaign. It joins a line and replies when it is first. If it ends in any other
-// way, it leaves the line.
+// A call to Lock or Campaign. It puts a waiter key, and replies when that key is the oldest. If it
+// ends in any other way, it leaves the queue.
 class LockCall : public StreamHandler {
  public:
   // What the calls of one method have in common.
@@ -37,20 +36,20 @@ class LockCall : public StreamHandler {
     std::string name;
     LeaseId lease;
     lock_recipe::Joined joined;
-    Revision confirmed;  // When it was seen to be first.
+    Revision confirmed;  // The revision at which its key was seen to be the oldest.
   };
 
   const ServerContext& context() const { return context_; }
 
-  // Without a lease, it is granted one. A `value` replaces that of a place which the lease has.
-  void Contend(std::string name, LeaseId lease, std::optional<std::string> value);
+  // If `lease` is zero, one is granted. If the lease already has a key, `value` replaces its value.
+  void Acquire(std::string name, LeaseId lease, std::optional<std::string> value);
 
   virtual std::string EncodeReply(const Acquired& acquired) const = 0;
-  // The error for a contender whose key went while it waited.
+  // The error for a waiter whose key was deleted while it waited.
   virtual absl::Status Expired() const = 0;
 
  private:
-  void Ref(const Caller& caller);
+  void RefKey(const Caller& caller);
   void Join(const Caller& caller);
   void MaybeProclaim(const TxnResponse& join);
   void Wait();
@@ -64,8 +63,8 @@ class LockCall : public StreamHandler {
   LeaseId lease_;
   std::optional<std::string> value_;  // Until it is stored.
   lock_recipe::Joined joined_;
-  std::shared_ptr<LockKeyRefs::Ref> key_ref_;
-  LockWaitQueues::Ticket ticket_;
+  std::shared_ptr<LockKeyRefs::KeyRef> key_ref_;
+  LockWaitQueues::WaitHandle wait_handle_;
 };
 
 template <typename Handler>

@@ -13,23 +13,25 @@
 
 namespace skiff {
 
-// Gives up the places in line that no call wants any more. Any thread may call.
+// Counts the calls that use each waiter key, and deletes a key that none wants any more. Any thread
+// may call.
 //
 // A client that times out and tries again has two calls for one key, and the first must not delete
-// what the second is about to win. So they share a claim, and a call that comes while the key is
-// being deleted waits for that to end.
+// the key with which the second is about to get the lock. So they share a KeyRef, and a call that
+// comes while the key is being deleted waits for that to end.
 class LockKeyRefs : public std::enable_shared_from_this<LockKeyRefs> {
  public:
-  // The last to let go of it gives up its place, unless that was kept.
-  class Ref {
+  // Destroying it abandons the key, unless MarkAcquired() was called for that key.
+  class KeyRef {
    public:
-    Ref(std::shared_ptr<LockKeyRefs> key_refs, Engine& engine, std::string name, std::string key);
-    Ref(const Ref&) = delete;
-    Ref& operator=(const Ref&) = delete;
-    ~Ref();
+    KeyRef(std::shared_ptr<LockKeyRefs> key_refs, Engine& engine, std::string name,
+           std::string key);
+    KeyRef(const KeyRef&) = delete;
+    KeyRef& operator=(const KeyRef&) = delete;
+    ~KeyRef();
 
-    void Record(const lock_recipe::Joined& joined);
-    void Keep(const lock_recipe::WaiterKey& place);
+    void RecordJoin(const lock_recipe::Joined& joined);
+    void MarkAcquired(const lock_recipe::WaiterKey& waiter_key);
 
    private:
     const std::shared_ptr<LockKeyRefs> key_refs_;
@@ -38,18 +40,18 @@ class LockKeyRefs : public std::enable_shared_from_this<LockKeyRefs> {
     const std::string key_;
 
     Mutex mutex_;
-    lock_recipe::Joined joined_ ABSL_GUARDED_BY(mutex_);  // The newest place.
-    Revision kept_ ABSL_GUARDED_BY(mutex_);               // The newest that won.
+    lock_recipe::Joined joined_ ABSL_GUARDED_BY(mutex_);  // The newest join.
+    Revision acquired_ ABSL_GUARDED_BY(mutex_);           // The newest key that got the lock.
   };
 
-  using Receiver = absl::AnyInvocable<void(std::shared_ptr<Ref>)>;
+  using Receiver = absl::AnyInvocable<void(std::shared_ptr<KeyRef>)>;
 
-  // Calls `receiver`, at once or later on any thread, when it is safe to join the line.
-  void Take(Engine& engine, const std::string& name, LeaseId lease, Receiver receiver);
+  // Calls `receiver`, at once or later on any thread, when it is safe to put the key.
+  void Get(Engine& engine, const std::string& name, LeaseId lease, Receiver receiver);
 
  private:
   struct Entry {
-    std::weak_ptr<Ref> key_ref;
+    std::weak_ptr<KeyRef> key_ref;
     std::vector<absl::AnyInvocable<void()>> deferred;
   };
 

@@ -1,7 +1,7 @@
 #include <utility>
 
+#include "api/services/concurrency/concurrency.h"
 #include "api/services/concurrency/lock_call.h"
-#include "api/services/services.h"
 #include "skiff/proto/lock.pb.h"
 
 namespace skiff {
@@ -14,7 +14,7 @@ class LockHandler final : public LockCall {
   void OnMessage(std::string_view bytes) override {
     v3lockpb::LockRequest request;
     if (absl::Status parsed = Parse(bytes, request); !parsed.ok()) return stream().Finish(parsed);
-    Contend(std::move(*request.mutable_name()), LeaseId(request.lease()), std::nullopt);
+    Acquire(std::move(*request.mutable_name()), LeaseId(request.lease()), std::nullopt);
   }
 
  private:

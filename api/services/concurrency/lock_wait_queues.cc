@@ -9,12 +9,12 @@
 
 namespace skiff {
 
-// The contenders for one name, and those of them who wait here. The tickets keep it alive, and all
-// its work is done on one executor.
+// The keys under one name, and the calls of this server that wait on them. Their WaitHandles keep
+// it alive, and all its work is done on one executor.
 class LockWaitQueues::WaitQueue : public std::enable_shared_from_this<WaitQueue> {
  public:
   struct Waiter {
-    lock_recipe::WaiterKey place;
+    lock_recipe::WaiterKey waiter_key;
     Done<Empty> done;
   };
 
@@ -23,14 +23,14 @@ class LockWaitQueues::WaitQueue : public std::enable_shared_from_this<WaitQueue>
       : queues_(std::move(queues)), name_(std::move(name)), executor_(std::move(executor)) {}
   WaitQueue(const WaitQueue&) = delete;
   WaitQueue& operator=(const WaitQueue&) = delete;
-  ~WaitQueue() { queues_->Forget(name_, this); }
+  ~WaitQueue() { queues_->Unregister(name_, this); }
 
   // Any thread may call.
-  Ticket Admit(Engine& engine, const std::shared_ptr<Waiter>& waiter) {
+  WaitHandle Enqueue(Engine& engine, const std::shared_ptr<Waiter>& waiter) {
     ResumeOn(executor_, weak_from_this(), [this, &engine, waiter] { Add(engine, waiter); })();
     return {nullptr, [queue = shared_from_this(), waiter](void*) {
               ResumeOn(queue->executor_, queue, [queue = queue.get(), waiter] {
-                queue->waiters_.erase({waiter->place.created, waiter});
+                queue->waiters_.erase({waiter->waiter_key.created, waiter});
               })();
             }};
   }
@@ -40,19 +40,19 @@ class LockWaitQueues::WaitQueue : public std::enable_shared_from_this<WaitQueue>
 
   void Add(Engine& engine, const std::shared_ptr<Waiter>& waiter) {
     if (!error_.ok()) return waiter->done(error_);
-    MaybeWake(waiters_.emplace(waiter->place.created, waiter).first);
+    MaybeWake(waiters_.emplace(waiter->waiter_key.created, waiter).first);
     if (list_watch_) return;
     list_watch_.emplace(engine, InternalCaller(), executor_, weak_from_this(),
                         RangeRequest{.keys = lock_recipe::Waiters(name_), .keys_only = true});
-    Follow(*list_watch_);
+    ApplyUpdates(*list_watch_);
   }
 
-  void Follow(ListWatch& follower) {
-    follower.Next([this, &follower](absl::StatusOr<ListWatch::Update> update) {
+  void ApplyUpdates(ListWatch& list_watch) {
+    list_watch.Next([this, &list_watch](absl::StatusOr<ListWatch::Update> update) {
       if (!update.ok()) return Fail(update.status());
       revision_ = update->revision;
       update->kvs ? Replace(*update->kvs) : Apply(update->events);
-      Follow(follower);
+      ApplyUpdates(list_watch);
     });
   }
 
@@ -84,20 +84,21 @@ class LockWaitQueues::WaitQueue : public std::enable_shared_from_this<WaitQueue>
     if (created_.emplace(kv.key, kv.create_revision).second) order_.insert(kv.create_revision);
   }
 
-  bool MustWait(const lock_recipe::WaiterKey& place) const {
-    if (place.created > revision_) return true;  // Our copy has yet to show it.
-    const auto it = created_.find(place.key);
-    return it != created_.end() && it->second == place.created && *order_.begin() < place.created;
+  bool MustWait(const lock_recipe::WaiterKey& waiter_key) const {
+    if (waiter_key.created > revision_) return true;  // Our copy has yet to show it.
+    const auto it = created_.find(waiter_key.key);
+    return it != created_.end() && it->second == waiter_key.created &&
+           *order_.begin() < waiter_key.created;
   }
 
   void MaybeWake(Waiters::iterator waiter) {
-    if (MustWait(waiter->second->place)) return;
+    if (MustWait(waiter->second->waiter_key)) return;
     waiter->second->done(Empty());
     waiters_.erase(waiter);
   }
 
   void Fail(absl::Status error) {
-    queues_->Forget(name_, this);
+    queues_->Unregister(name_, this);
     error_ = std::move(error);
     for (const auto& [created, waiter] : std::exchange(waiters_, {})) waiter->done(error_);
   }
@@ -109,15 +110,16 @@ class LockWaitQueues::WaitQueue : public std::enable_shared_from_this<WaitQueue>
   absl::Status error_;
   Waiters waiters_;
 
-  // The line as it was at `revision_`: each key's create revision, and those revisions in order.
+  // The keys as they were at `revision_`: each one's create revision, and those revisions in order.
   Revision revision_;
   std::map<std::string, Revision> created_;
   std::multiset<Revision> order_;
 };
 
-LockWaitQueues::Ticket LockWaitQueues::Wait(Engine& engine, std::shared_ptr<Executor> executor,
-                                            const std::string& name, lock_recipe::WaiterKey place,
-                                            Done<Empty> done) {
+LockWaitQueues::WaitHandle LockWaitQueues::Wait(Engine& engine, std::shared_ptr<Executor> executor,
+                                                const std::string& name,
+                                                lock_recipe::WaiterKey waiter_key,
+                                                Done<Empty> done) {
   std::shared_ptr<WaitQueue> queue;
   {
     const MutexLock lock(mutex_);
@@ -128,11 +130,11 @@ LockWaitQueues::Ticket LockWaitQueues::Wait(Engine& engine, std::shared_ptr<Exec
       entry = {queue.get(), queue};
     }
   }
-  return queue->Admit(engine, std::make_shared<WaitQueue::Waiter>(
-                                  WaitQueue::Waiter{std::move(place), std::move(done)}));
+  return queue->Enqueue(engine, std::make_shared<WaitQueue::Waiter>(
+                                    WaitQueue::Waiter{std::move(waiter_key), std::move(done)}));
 }
 
-void LockWaitQueues::Forget(const std::string& name, const WaitQueue* queue) {
+void LockWaitQueues::Unregister(const std::string& name, const WaitQueue* queue) {
   const MutexLock lock(mutex_);
   const auto it = queues_.find(name);
   if (it != queues_.end() && it->second.address == queue) queues_.erase(it);

@@ -11,27 +11,27 @@
 
 namespace skiff {
 
-// Where the contenders of one server wait for their turn. Any thread may call.
+// The queues in which one server's Lock and Campaign calls wait. Any thread may call.
 //
-// Left to itself, each contender would search the whole line for the one before it, on joining and
-// again on waking. Here all who wait for a name share one watch and one copy of the line, so
-// joining and leaving cost O(log n), and a release wakes only the next in line.
+// On its own, each waiter would search all the lock's keys for its predecessor, on joining and
+// again on waking. Here all who wait for a name share one watch and one copy of its keys, so
+// joining and leaving cost O(log n), and a release wakes only the next waiter.
 class LockWaitQueues : public std::enable_shared_from_this<LockWaitQueues> {
  public:
-  // Letting go of it ends the wait.
-  using Ticket = std::shared_ptr<void>;
+  // Destroying it ends the wait.
+  using WaitHandle = std::shared_ptr<void>;
 
-  // Calls `done`, on any thread, once `place` is either first in line or gone. The line is read
-  // with the node's own rights, so the contender must have shown that it may read it, as
-  // lock_recipe::Join() does. The line's work may be given to `executor`.
-  Ticket Wait(Engine& engine, std::shared_ptr<Executor> executor, const std::string& name,
-              lock_recipe::WaiterKey place, Done<Empty> done);
+  // Calls `done`, on any thread, once `waiter_key` is either the oldest or deleted. The keys are
+  // read with the node's own permissions, so the caller must have shown that it may read them, as
+  // lock_recipe::Join() does. The queue may run its work on `executor`.
+  WaitHandle Wait(Engine& engine, std::shared_ptr<Executor> executor, const std::string& name,
+                  lock_recipe::WaiterKey waiter_key, Done<Empty> done);
 
  private:
   class WaitQueue;
 
-  // Stops handing out the line for `name` if it is still `line`.
-  void Forget(const std::string& name, const WaitQueue* queue);
+  // Removes the entry for `name`, if it still refers to `queue`.
+  void Unregister(const std::string& name, const WaitQueue* queue);
 
   struct Entry {
     const WaitQueue* address = nullptr;

@@ -27,7 +27,7 @@ class GrpcCallTest : public testing::Test {
     return client_[id];
   }
 
-  TestBackend node_{{{.path = "/test/Echo", .unary = Echo}}};
+  TestServerContext node_{{{.path = "/test/Echo", .unary = Echo}}};
   const GrpcRouter router_{node_.context, node_.methods};
   TestLoop loop_;
   Http2Client client_{loop_, node_.memory(),

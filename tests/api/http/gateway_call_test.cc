@@ -37,7 +37,7 @@ struct Exchange final : HttpExchange {
 
 TEST(GatewayCallTest, ABodyOfManyRequestsLetsOtherWorkIn) {
   int messages = 0;
-  TestBackend node(WatchService());
+  TestServerContext node(WatchService());
   node.methods[0].stream = [&](ServerContext&, Stream& stream) {
     return std::make_shared<Reader>(stream, messages);
   };

@@ -22,10 +22,10 @@ struct Recorder final : Http2Handler {
 
   void OnData(std::string_view bytes) override {
     received += std::ssize(bytes);
-    if (!stream.Buffer(received)) stream.Reset(Http2Stream::ResetCode::kCancel);
+    if (!stream.SetBufferedBytes(received)) stream.Reset(Http2Stream::ResetCode::kCancel);
   }
   void OnEndOfRequest() override {}
-  void OnTurn() override {}
+  void OnScheduled() override {}
   void OnSent() override {
     if (repeats-- > 0) stream.SendData("", std::string(1000, 'r'));
   }
@@ -86,7 +86,7 @@ TEST_F(Http2ConnectionTest, AWindowOpensOnlyOnRequest) {
   EXPECT_EQ(Received(id), kWindow);
   EXPECT_EQ(memory_.used_bytes(), kWindow);
 
-  loop_.Run([&] { Handler(id).stream.Request(200'000); });
+  loop_.Run([&] { Handler(id).stream.AllowInput(200'000); });
   client.Settle();
   EXPECT_EQ(Received(id), kWindow + 200'000);
 
@@ -110,8 +110,8 @@ TEST_F(Http2ConnectionTest, LargeRequestsTakeTurns) {
   const int32_t second = client.Start({}, std::string(kWindow + 100'000, 'q'));
   client.Settle();
   loop_.Run([&] {
-    Handler(first).stream.Request(8 << 20);
-    Handler(second).stream.Request(100'000);
+    Handler(first).stream.AllowInput(8 << 20);
+    Handler(second).stream.AllowInput(100'000);
   });
   client.Settle();
   EXPECT_EQ(Received(second), kWindow);
@@ -127,8 +127,8 @@ TEST_F(Http2ConnectionTest, ALargeRequestThatStallsHoldsUpOthersOnlyUntilTheNext
   const int32_t second = client.Start({}, std::string(kWindow + 100'000, 'q'));
   client.Settle();
   loop_.Run([&] {
-    Handler(first).stream.Request(8 << 20);
-    Handler(second).stream.Request(100'000);
+    Handler(first).stream.AllowInput(8 << 20);
+    Handler(second).stream.AllowInput(100'000);
   });
   Tick(1s);
   client.Settle();

@@ -16,8 +16,8 @@ TEST(SendQueueTest, GivesTheSameBytesToRoomsOfAnySize) {
   for (size_t room = 1; room < 20; ++room) {
     const auto owner = std::make_shared<std::string>("LOAN");
     OutgoingMessage message("own");
-    message.Borrow(*owner, owner);
-    message.Borrow(*owner, owner);
+    message.AppendShared(*owner, owner);
+    message.AppendShared(*owner, owner);
     SendQueue queue;
     queue.Push("<", std::move(message), memory);
     queue.Push("", {}, memory);
