@@ -3,7 +3,6 @@ add_executable(skiffctl
   command_line.cc
   globals.cc
   hold.cc
-  json.cc
   key_commands.cc
   lease_commands.cc
   machine_id_commands.cc

@@ -31,7 +31,7 @@ void InheritEnvironment(std::vector<std::string>& settings) {
   }
 }
 
-// A process outside the foreground would otherwise be stopped for trying.
+// SIGTTOU is ignored meanwhile, since it would stop a background process that takes the terminal.
 void TakeTerminal() {
   const auto before = std::signal(SIGTTOU, SIG_IGN);
   tcsetpgrp(STDIN_FILENO, getpgrp());
@@ -39,7 +39,7 @@ void TakeTerminal() {
 }
 
 // Runs after a fork in a process with threads, and so must not allocate. Returns only on failure.
-void Become(char** command, char** environment, pid_t parent, bool wants_terminal) {
+void ExecInChild(char** command, char** environment, pid_t parent, bool wants_terminal) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) return;
   setpgid(0, 0);
@@ -67,11 +67,11 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Start(std::vector<std::string> com
   const bool has_terminal = tcgetpgrp(STDIN_FILENO) == getpgrp();
   const pid_t parent = getpid();
 
-  int report[2];  // It closes on exec, or carries the reason why there was none.
+  int report[2];  // This pipe closes on exec, or carries the errno of a failed exec.
   if (pipe2(report, O_CLOEXEC) != 0) return failure(errno);
   const pid_t pid = fork();
   if (pid == 0) {
-    Become(arguments.data(), environment.data(), parent, has_terminal);
+    ExecInChild(arguments.data(), environment.data(), parent, has_terminal);
     const int error = errno;
     _exit(write(report[1], &error, sizeof error) > 0 ? 127 : 126);
   }

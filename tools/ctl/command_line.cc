@@ -58,8 +58,9 @@ Command& Command::Examples(const std::string& lines) {
   return *this;
 }
 
-void Command::Does(Action action) {
+Command& Command::Does(Action action) {
   app_->callback([shared = shared_, action = std::move(action)] { shared->chosen = action; });
+  return *this;
 }
 
 absl::Status ExitWith(int code) {
@@ -122,7 +123,7 @@ void CommandLine::Parse(int argc, char** argv) {
   };
   char** end = argv + argc;
   if (char** const dashes = std::find(argv, end, std::string_view("--")); dashes != end) {
-    // Only the words before the dashes can tell what the command makes of those after.
+    // Parse the words before "--" first, to learn whether the command takes the rest unparsed.
     try {
       parse(dashes);
     } catch (const CLI::ParseError&) {  // NOLINT(bugprone-empty-catch): it comes again below.
@@ -138,7 +139,8 @@ int CommandLine::Run(int argc, char** argv) {
   const auto complain = [&](std::string_view message) {
     std::cerr << app_->get_name() << ": " << Printable(message) << "\n";
   };
-  // Only when alone: elsewhere it is a misplaced fence, which must not pass for success.
+  // --version prints the version only when it is alone. Elsewhere it is a machine-id command's
+  // --version in the wrong place, which must not look like success.
   if (argc <= 2) app_->set_version_flag("--version", version_);
   try {
     Parse(argc, argv);

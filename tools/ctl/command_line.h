@@ -41,7 +41,7 @@ class Command {
   Command& AddRest(std::vector<std::string>& target);
   Command& Examples(const std::string& lines);
   // `action` runs after the whole line has been read.
-  void Does(Action action);
+  Command& Does(Action action);
 
  private:
   friend class CommandLine;

@@ -1,4 +1,6 @@
-// Each of these adds a family of commands. `globals` must outlive the command line.
+// skiffctl's commands. Each *_command(s).cc file describes a family of them to the CommandLine,
+// which runs one only after the whole line has been parsed. `globals` must outlive the command
+// line.
 #pragma once
 
 #include <skiff/types.h>

@@ -14,10 +14,10 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kMoment{10};
+constexpr milliseconds kPollInterval{10};
 constexpr milliseconds kLongestGrace{2000};  // From SIGTERM to SIGKILL.
 
-// The latest that the wall clock has been, as far as we can tell.
+// Returns the latest wall time seen so far, so that it never goes back.
 Timestamp Now() {
   static Timestamp latest;
   return latest = std::max(latest, Clock::System().WallTime());
@@ -35,10 +35,10 @@ class Signals {
     pthread_sigmask(SIG_BLOCK, &set_, nullptr);
   }
 
-  // Waits a moment, or until the command ends. Zero unless there is a signal to pass on.
+  // Waits for kPollInterval, or until the command ends. Returns a signal to pass on, or zero.
   int Wait() const {
-    const timespec moment{.tv_nsec = std::chrono::nanoseconds(kMoment).count()};
-    const int signal = sigtimedwait(&set_, nullptr, &moment);
+    const timespec interval{.tv_nsec = std::chrono::nanoseconds(kPollInterval).count()};
+    const int signal = sigtimedwait(&set_, nullptr, &interval);
     return signal < 0 || signal == SIGCHLD ? 0 : signal;
   }
 
@@ -62,21 +62,21 @@ absl::StatusOr<MachineIdGuard::Window> WaitOutWatermark(const MachineIdGuard& gu
 
 absl::Status Supervise(const Child& child, const MachineIdGuard& guard, const Signals& signals,
                        MachineIdGuard::Window window, milliseconds grace) {
-  absl::Status trouble;
-  while (trouble.ok()) {
+  absl::Status failure;
+  while (failure.ok()) {
     if (const std::optional<int> code = child.exit_code()) return ExitWith(*code);
     if (const int signal = signals.Wait()) child.Signal(signal);
     const absl::StatusOr<MachineIdGuard::Window> latest = guard.window();
     window = latest.value_or(window);
-    trouble = latest.status();
+    failure = latest.status();
     if (Now() + grace >= window.reserved_until) {
-      trouble.Update(absl::UnavailableError("the machine id could not be renewed in time"));
+      failure.Update(absl::UnavailableError("the machine id could not be renewed in time"));
     }
   }
   child.Signal(SIGTERM);
   const Timestamp limit = std::min(Now() + grace, window.reserved_until - grace / 10);
   while (!child.exit_code() && Now() < limit) signals.Wait();
-  return {trouble.code(), absl::StrCat(trouble.message(), "; stopped the command")};
+  return {failure.code(), absl::StrCat(failure.message(), "; stopped the command")};
 }
 
 }  // namespace
@@ -104,7 +104,7 @@ absl::Status HoldWhileRunning(const Globals& globals, const std::string& name_sp
     child->reset();
   }
   // The clock may have stepped back just after we last looked.
-  guard->Release(Now() + kMoment).IgnoreError();
+  guard->Release(Now() + kPollInterval).IgnoreError();
   return outcome;
 }
 

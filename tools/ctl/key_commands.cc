@@ -1,16 +1,17 @@
 // put, get, del, watch and compaction, with etcdctl's syntax and output.
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
 #include <iostream>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "commands.h"
-#include "json.h"
 #include "output.h"
 #include "store/base/status_macros.h"
 
@@ -20,7 +21,7 @@ namespace {
 // Far more than a server takes by default, and a bound on reading an endless pipe.
 constexpr size_t kMaxValueBytes = 256 << 20;
 
-// Those of every command. Only one runs.
+// The arguments of every command in this file. Only one command runs.
 struct Arguments {
   std::string key;
   std::optional<std::string> range_end;
@@ -50,10 +51,18 @@ absl::StatusOr<KeyRange> KeysOf(const Arguments& arguments) {
   return keys;
 }
 
-std::vector<Json> AsJson(const std::vector<KeyValue>& kvs) {
-  std::vector<Json> all;
-  std::ranges::transform(kvs, std::back_inserter(all), Json::Of);
-  return all;
+Json WithHeader(Revision revision) { return {{"header", {{"revision", revision.value}}}}; }
+
+// As etcdctl prints it: the key and the value are in base64, and zero or empty members are left
+// out.
+Json AsJson(const KeyValue& kv) {
+  Json json = {{"key", absl::Base64Escape(kv.key)}};
+  if (kv.version != 0) json["create_revision"] = kv.create_revision.value;
+  json["mod_revision"] = kv.mod_revision.value;
+  if (kv.version != 0) json["version"] = kv.version;
+  if (!kv.value.empty()) json["value"] = absl::Base64Escape(kv.value);
+  if (kv.lease) json["lease"] = kv.lease.value;
+  return json;
 }
 
 void PrintPair(const KeyValue& kv) {
@@ -95,9 +104,9 @@ absl::Status Put(Kv& kv, const Globals& globals, const Arguments& arguments) {
   }
   SKIFF_ASSIGN(const PutResponse put, kv.Put(std::move(request)));
   if (globals.wants_json()) {
-    Json json = Json::At(put.revision);
-    if (put.prev_kv) json.Object("prev_kv", Json::Of(*put.prev_kv));
-    json.Print();
+    Json json = WithHeader(put.revision);
+    if (put.prev_kv) json["prev_kv"] = AsJson(*put.prev_kv);
+    PrintJson(json);
   } else {
     std::cout << "OK\n";
     if (put.prev_kv) PrintPair(*put.prev_kv);
@@ -113,10 +122,11 @@ absl::Status Get(Kv& kv, const Globals& globals, const Arguments& arguments) {
   request.count = true;
   SKIFF_ASSIGN(const RangeResponse found, kv.Range(request));
   if (globals.wants_json()) {
-    Json json = Json::At(found.revision);
-    if (!found.kvs.empty()) json.Objects("kvs", AsJson(found.kvs));
-    if (found.more) json.Flag("more", true);
-    json.Number("count", found.count).Print();
+    Json json = WithHeader(found.revision);
+    for (const KeyValue& pair : found.kvs) json["kvs"].push_back(AsJson(pair));
+    if (found.more) json["more"] = true;
+    json["count"] = found.count;
+    PrintJson(json);
   } else if (request.count_only) {
     std::cout << found.count << "\n";
   } else if (globals.format == Globals::Format::kTable) {
@@ -133,9 +143,10 @@ absl::Status Delete(Kv& kv, const Globals& globals, const Arguments& arguments) 
   SKIFF_ASSIGN(KeyRange keys, KeysOf(arguments));
   SKIFF_ASSIGN(const DeleteResponse gone, kv.DeleteRange({std::move(keys), arguments.prev_kv}));
   if (globals.wants_json()) {
-    Json json = Json::At(gone.revision).Number("deleted", gone.deleted);
-    if (!gone.prev_kvs.empty()) json.Objects("prev_kvs", AsJson(gone.prev_kvs));
-    json.Print();
+    Json json = WithHeader(gone.revision);
+    json["deleted"] = gone.deleted;
+    for (const KeyValue& pair : gone.prev_kvs) json["prev_kvs"].push_back(AsJson(pair));
+    PrintJson(json);
   } else {
     std::cout << gone.deleted << "\n";
     std::ranges::for_each(gone.prev_kvs, PrintPair);
@@ -147,14 +158,11 @@ void PrintAsJson(const WatchResponse& response) {
   std::vector<Json> events;
   for (const Event& event : response.events) {
     Json& json = events.emplace_back();
-    if (event.type == Event::Type::kDelete) json.Number("type", 1);
-    json.Object("kv", Json::Of(event.kv));
-    if (event.prev_kv) json.Object("prev_kv", Json::Of(*event.prev_kv));
+    if (event.type == Event::Type::kDelete) json["type"] = 1;
+    json["kv"] = AsJson(event.kv);
+    if (event.prev_kv) json["prev_kv"] = AsJson(*event.prev_kv);
   }
-  Json()
-      .Object("Header", Json().Number("revision", response.revision.value))
-      .Objects("Events", events)
-      .Print();
+  PrintJson({{"Header", {{"revision", response.revision.value}}}, {"Events", events}});
 }
 
 absl::Status Watch(Kv& kv, const Globals& globals, const Arguments& arguments) {
@@ -182,12 +190,13 @@ absl::Status Watch(Kv& kv, const Globals& globals, const Arguments& arguments) {
 }
 
 absl::Status Compact(Kv& kv, const Globals& globals, const Arguments& arguments) {
-  const Revision floor(*arguments.revision);
-  SKIFF_ASSIGN(const Revision newest, kv.Compact({floor, arguments.physical}));
+  const Revision compact_revision(*arguments.revision);
+  SKIFF_ASSIGN(const Revision newest, kv.Compact({compact_revision, arguments.physical}));
   if (globals.wants_json()) {
-    Json::At(newest).Number("compact_revision", floor.value).Print();
+    PrintJson(
+        {{"header", {{"revision", newest.value}}}, {"compact_revision", compact_revision.value}});
   } else {
-    std::cout << "compacted revision " << floor << "\n";
+    std::cout << "compacted revision " << compact_revision << "\n";
   }
   return absl::OkStatus();
 }
@@ -209,12 +218,10 @@ void AddKeyCommands(Command root, const Globals& globals) {
   const auto arguments = std::make_shared<Arguments>();
   using Run = absl::Status(Kv&, const Globals&, const Arguments&);
   const auto add = [&](const char* name, const char* help, Run* run) {
-    Command command = root.AddCommand(name, help);
-    command.Does([&globals, arguments, run] {
+    return root.AddCommand(name, help).Does([&globals, arguments, run] {
       SKIFF_ASSIGN(const std::unique_ptr<Client> client, globals.Connect());
       return run(*client, globals, *arguments);
     });
-    return command;
   };
   const auto add_for_range = [&](const char* name, const char* help, Run* run) {
     return add(name, help, run)

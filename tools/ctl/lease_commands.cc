@@ -1,15 +1,16 @@
 // `lease` and the commands under it, with etcdctl's syntax and output.
 
+#include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
 #include <iostream>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "commands.h"
-#include "json.h"
 #include "lease/waiting.h"
 #include "output.h"
 #include "store/base/status_macros.h"
@@ -17,7 +18,7 @@
 namespace skiff::ctl {
 namespace {
 
-// Those of every command. Only one runs.
+// The arguments of every command in this file. Only one command runs.
 struct Arguments {
   std::optional<int64_t> ttl;
   LeaseId id;
@@ -25,18 +26,16 @@ struct Arguments {
   bool once = false;
 };
 
-// etcdctl gives some of these without a header, but with its fields.
-Json Flat(Revision revision, LeaseId id, std::chrono::seconds ttl) {
-  return Json()
-      .Number("revision", revision.value)
-      .Number("ID", id.value)
-      .Number("TTL", ttl.count());
+// etcdctl prints a lease's revision beside its other members, and not in a header.
+void PrintAsJson(const LeaseResponse& lease) {
+  PrintJson(
+      {{"revision", lease.revision.value}, {"ID", lease.id.value}, {"TTL", lease.ttl.count()}});
 }
 
 absl::Status Grant(Kv& kv, const Globals& globals, const Arguments& arguments) {
   SKIFF_ASSIGN(const LeaseResponse lease, kv.Grant(std::chrono::seconds(*arguments.ttl)));
   if (globals.wants_json()) {
-    Flat(lease.revision, lease.id, lease.ttl).Print();
+    PrintAsJson(lease);
   } else {
     std::cout << "lease " << lease.id << " granted with TTL(" << lease.ttl.count() << "s)\n";
   }
@@ -46,7 +45,7 @@ absl::Status Grant(Kv& kv, const Globals& globals, const Arguments& arguments) {
 absl::Status Revoke(Kv& kv, const Globals& globals, const Arguments& arguments) {
   SKIFF_ASSIGN(const Revision revision, kv.Revoke(arguments.id));
   if (globals.wants_json()) {
-    Json::At(revision).Print();
+    PrintJson({{"header", {{"revision", revision.value}}}});
   } else {
     std::cout << "lease " << arguments.id << " revoked\n";
   }
@@ -56,14 +55,12 @@ absl::Status Revoke(Kv& kv, const Globals& globals, const Arguments& arguments) 
 absl::Status TimeToLive(Kv& kv, const Globals& globals, const Arguments& arguments) {
   SKIFF_ASSIGN(TimeToLiveResponse lease, kv.TimeToLive(arguments.id, arguments.keys));
   if (globals.wants_json()) {
-    for (std::string& key : lease.keys) key = Base64(key);
-    Json()
-        .Number("revision", lease.revision.value)
-        .Number("id", arguments.id.value)
-        .Number("ttl", lease.remaining.count())
-        .Number("granted-ttl", lease.granted.count())
-        .Texts("keys", lease.keys)
-        .Print();
+    for (std::string& key : lease.keys) key = absl::Base64Escape(key);
+    PrintJson({{"revision", lease.revision.value},
+               {"id", arguments.id.value},
+               {"ttl", lease.remaining.count()},
+               {"granted-ttl", lease.granted.count()},
+               {"keys", lease.keys}});
     return absl::OkStatus();
   }
   std::cout << "lease " << arguments.id << " granted with TTL(" << lease.granted.count()
@@ -76,8 +73,8 @@ absl::Status List(Kv& kv, const Globals& globals, const Arguments&) {
   SKIFF_ASSIGN(const std::vector<LeaseId> ids, kv.Leases());
   if (globals.wants_json()) {
     std::vector<Json> leases(ids.size());
-    for (size_t i = 0; i < ids.size(); ++i) leases[i].Number("id", ids[i].value);
-    Json().Objects("leases", leases).Print();
+    for (size_t i = 0; i < ids.size(); ++i) leases[i]["id"] = ids[i].value;
+    PrintJson({{"leases", leases}});
   } else {
     std::cout << "found " << ids.size() << " leases\n";
     for (const LeaseId id : ids) std::cout << id << "\n";
@@ -94,7 +91,7 @@ absl::Status KeepAlive(Kv& kv, const Globals& globals, const Arguments& argument
     }
     SKIFF_TRY(lease);
     if (globals.wants_json()) {
-      Flat(lease->revision, lease->id, lease->ttl).Print();
+      PrintAsJson(*lease);
     } else {
       std::cout << "lease " << lease->id << " keepalived with TTL(" << lease->ttl.count() << ")\n";
     }
@@ -124,12 +121,10 @@ void AddLeaseCommands(Command root, const Globals& globals) {
   const auto arguments = std::make_shared<Arguments>();
   using Run = absl::Status(Kv&, const Globals&, const Arguments&);
   const auto add = [&](const char* name, const char* help, Run* run) {
-    Command command = group.AddCommand(name, help);
-    command.Does([&globals, arguments, run] {
+    return group.AddCommand(name, help).Does([&globals, arguments, run] {
       SKIFF_ASSIGN(const std::unique_ptr<Client> client, globals.Connect());
       return run(*client, globals, *arguments);
     });
-    return command;
   };
   const Command::Argument id{"ID", "", "The lease, in hexadecimal", /*required=*/true};
 

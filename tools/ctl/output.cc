@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 namespace skiff::ctl {
 namespace {
@@ -14,6 +15,10 @@ size_t CountCharacters(const std::string& utf8) {
 }
 
 }  // namespace
+
+void PrintJson(const Json& json) {
+  std::cout << json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) << "\n";
+}
 
 std::string Printable(std::string_view text) {
   std::string printable;

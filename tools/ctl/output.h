@@ -1,11 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace skiff::ctl {
+
+// Its objects keep their members in the order given, as etcdctl's output does.
+using Json = nlohmann::ordered_json;
+
+// Prints one line. Bytes that are not UTF-8 are replaced.
+void PrintJson(const Json& json);
 
 // `text` with its control characters escaped, so that it cannot steer a terminal.
 std::string Printable(std::string_view text);

@@ -2,9 +2,9 @@
 
 #include <iostream>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "commands.h"
-#include "json.h"
 #include "output.h"
 #include "raftless/backup/restore.h"
 #include "store/base/status_macros.h"
@@ -16,7 +16,7 @@ namespace {
 struct Arguments {
   std::string directory;
   std::string target;
-  // More writes than a damaged log could have held.
+  // This is more writes than a damaged write-ahead log could have held.
   std::optional<int64_t> bump_revision = 1'000'000'000;
   RestoreOptions options{.mark_compacted = true};
 };
@@ -24,7 +24,7 @@ struct Arguments {
 absl::Status Verify(const Globals& globals, const Arguments& arguments) {
   SKIFF_ASSIGN(const StoreState state, VerifyStore(arguments.directory));
   if (globals.wants_json()) {
-    Json().Number("revision", state.revision.value).Number("keys", state.live_keys).Print();
+    PrintJson({{"revision", state.revision.value}, {"keys", state.live_keys}});
   } else {
     std::cout << "sound: " << state.live_keys << " keys at revision " << state.revision << "\n";
   }
@@ -38,11 +38,7 @@ absl::Status RunSalvage(const Globals& globals, Arguments arguments) {
                Salvage(arguments.directory, arguments.target, arguments.options,
                        [&](const std::string& loss) { losses.push_back(loss); }));
   if (globals.wants_json()) {
-    Json()
-        .Number("revision", state.revision.value)
-        .Number("keys", state.live_keys)
-        .Texts("losses", losses)
-        .Print();
+    PrintJson({{"revision", state.revision.value}, {"keys", state.live_keys}, {"losses", losses}});
     return absl::OkStatus();
   }
   for (const std::string& loss : losses) std::cout << "lost: " << Printable(loss) << "\n";

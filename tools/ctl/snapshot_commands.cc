@@ -5,11 +5,11 @@
 
 #include <iostream>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "api/client/endpoint_pool.h"
 #include "api/wire/errors.h"
 #include "commands.h"
-#include "json.h"
 #include "output.h"
 #include "raftless/backup/snapshot_file.h"
 #include "skiff/proto/maintenance.pb.h"
@@ -21,7 +21,7 @@ namespace {
 
 namespace pb = etcdserverpb;
 
-// Those of every command. Only one runs.
+// The arguments of every command in this file. Only one command runs.
 struct Arguments {
   std::string file;
   std::string directory;
@@ -43,7 +43,8 @@ absl::Status Download(EndpointPool& endpoints, AtomicFile& file, ProgressBar& ba
   stream->SendNoMore();
 
   bar.Show("waiting", 0);
-  // The digest follows the message that leaves nothing to come. Pings find a server that has died.
+  // The digest follows the message whose remaining_bytes is zero. There is no deadline, since pings
+  // detect a dead server.
   pb::SnapshotResponse piece;
   double received_bytes = 0;
   for (bool is_digest = false, had_all = false; !is_digest;) {
@@ -69,7 +70,7 @@ absl::Status Save(const Globals& globals, const Arguments& arguments) {
   }
   SKIFF_TRY(file->Commit());
   if (globals.wants_json()) {
-    Json().Text("file", arguments.file).Print();
+    PrintJson({{"file", arguments.file}});
   } else {
     std::cout << "Snapshot saved at " << Printable(arguments.file) << "\n";
   }
@@ -96,13 +97,11 @@ absl::StatusOr<SnapshotFile::Summary> Summarise(const Arguments& arguments) {
 absl::Status Status(const Globals& globals, const Arguments& arguments) {
   SKIFF_ASSIGN(const SnapshotFile::Summary summary, Summarise(arguments));
   if (globals.wants_json()) {
-    Json()
-        .Number("hash", summary.hash)
-        .Number("revision", summary.revision.value)
-        .Number("totalKey", summary.keys)
-        .Number("totalSize", summary.size_bytes)
-        .Number("leases", summary.leases)
-        .Print();
+    PrintJson({{"hash", summary.hash},
+               {"revision", summary.revision.value},
+               {"totalKey", summary.keys},
+               {"totalSize", summary.size_bytes},
+               {"leases", summary.leases}});
   } else {
     PrintTable({{"HASH", "REVISION", "KEYS", "LEASES", "SIZE"},
                 {absl::StrFormat("%08x", summary.hash), absl::StrCat(summary.revision.value),
@@ -123,7 +122,7 @@ absl::StatusOr<StoreState> RunRestore(const Arguments& arguments) {
 absl::Status Restore(const Globals& globals, const Arguments& arguments) {
   SKIFF_ASSIGN(const StoreState state, RunRestore(arguments));
   if (globals.wants_json()) {
-    Json().Number("revision", state.revision.value).Number("keys", state.live_keys).Print();
+    PrintJson({{"revision", state.revision.value}, {"keys", state.live_keys}});
   } else {
     std::cout << "restored " << state.live_keys << " keys at revision " << state.revision << " to "
               << Printable(arguments.directory) << "\n";

@@ -2,10 +2,10 @@
 #include <absl/strings/str_join.h>
 
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "api/client/endpoint_pool.h"
 #include "commands.h"
-#include "json.h"
 #include "output.h"
 #include "skiff/proto/maintenance.pb.h"
 #include "skiff/proto/skiff_node.pb.h"
@@ -40,33 +40,31 @@ absl::StatusOr<Report> Ask(const std::string& endpoint, const ClientOptions& opt
 }
 
 void PrintAsJson(const Report& report) {
-  Json json;
-  json.Text("endpoint", report.endpoint)
-      .Text("etcd_version", report.status.version())
-      .Number("revision", report.status.header().revision())
-      .Number("size_bytes", report.status.dbsize())
-      .Number("in_use_bytes", report.status.dbsizeinuse())
-      .Texts("alarms", report.alarms());
-  if (!report.stats) return json.Print();
+  const auto& [endpoint, status, stats] = report;
+  Json json = {{"endpoint", endpoint},
+               {"etcd_version", status.version()},
+               {"revision", status.header().revision()},
+               {"size_bytes", status.dbsize()},
+               {"in_use_bytes", status.dbsizeinuse()},
+               {"alarms", report.alarms()}};
+  if (!stats) return PrintJson(json);
 
-  std::vector<Json> budgets;
-  for (const v1::AdmissionBudget& budget : report.stats->budgets()) {
-    budgets.emplace_back()
-        .Text("name", budget.name())
-        .Number("capacity", budget.capacity())
-        .Number("active", budget.active())
-        .Number("queued", budget.queued())
-        .Number("admitted", budget.admitted())
-        .Number("rejected", budget.rejected());
+  json.update({{"version", stats->version()},
+               {"compact_revision", stats->compact_revision()},
+               {"keys", stats->keys()},
+               {"leases", stats->leases()},
+               {"watches", stats->watches()},
+               {"disk_free_bytes", stats->disk_free_bytes()},
+               {"admission", Json::array()}});
+  for (const v1::AdmissionBudget& budget : stats->budgets()) {
+    json["admission"].push_back({{"name", budget.name()},
+                                 {"capacity", budget.capacity()},
+                                 {"active", budget.active()},
+                                 {"queued", budget.queued()},
+                                 {"admitted", budget.admitted()},
+                                 {"rejected", budget.rejected()}});
   }
-  json.Text("version", report.stats->version())
-      .Number("compact_revision", report.stats->compact_revision())
-      .Number("keys", report.stats->keys())
-      .Number("leases", report.stats->leases())
-      .Number("watches", report.stats->watches())
-      .Number("disk_free_bytes", report.stats->disk_free_bytes())
-      .Objects("admission", budgets)
-      .Print();
+  PrintJson(json);
 }
 
 void PrintAsTables(const Report& report) {
