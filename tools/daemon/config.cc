@@ -19,11 +19,6 @@
 namespace skiff {
 namespace {
 
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
-
 // Applies the settings of the named flags.
 absl::Status ApplyOnly(const Settings& settings, const std::set<std::string_view>& names) {
   for (const Setting& setting : settings.given) {
@@ -62,8 +57,8 @@ absl::StatusOr<Settings> ReadFileInstead(std::span<const Flag> flags, const std:
   return settings;
 }
 
-// The retention means one thing or another by the mode.
-absl::Status SettleRetention(Draft& draft) {
+// The retention is a duration or a number of revisions, depending on the mode.
+absl::Status ResolveRetention(Draft& draft) {
   const std::string& text = draft.compaction_retention;
   int64_t number = 0;
   const bool is_number = absl::SimpleAtoi(text, &number);
@@ -83,7 +78,7 @@ absl::Status SettleRetention(Draft& draft) {
 }
 
 // There are no elections, but clients see the TTL that etcd derives from their timing.
-absl::Status SettleLeases(Draft& draft) {
+absl::Status ResolveMinLeaseTtl(Draft& draft) {
   const int ticks = draft.election_ms / draft.heartbeat_ms;
   if (ticks < 5) {
     return Invalid("--election-timeout (", draft.election_ms,
@@ -95,7 +90,7 @@ absl::Status SettleLeases(Draft& draft) {
   return absl::OkStatus();
 }
 
-absl::Status SettleTls(Draft& draft) {
+absl::Status ResolveTls(Draft& draft) {
   const TlsOptions& tls = draft.server.tls;
   if (tls.cert_file.empty() != tls.key_file.empty()) {
     return Invalid("--cert-file and --key-file must be given together");
@@ -117,14 +112,14 @@ absl::Status SettleTls(Draft& draft) {
   return CheckTlsOptions(tls, secure != urls.end());
 }
 
-// An empty store where a full one is expected looks as if every key had been deleted.
-absl::Status SettleDataDirectory(Draft& draft) {
+// Refuses to start empty where data is expected, which would look as if every key had been deleted.
+absl::Status ResolveDataDirectory(Draft& draft) {
   if (draft.data_dir.empty()) {
     draft.data_dir = draft.server.name + ".skiff";
     const std::string etcds = draft.server.name + ".etcd";
     if (!HoldsStore(draft.data_dir)) {
       if (HoldsStore(etcds)) {
-        draft.data_dir = etcds;  // It was imported into the place where etcd would look.
+        draft.data_dir = etcds;  // It was imported into etcd's default directory.
       } else if (HoldsEtcd(etcds)) {
         return Invalid(etcds, " holds etcd's data, and ", draft.data_dir,
                        " would start empty. Either choose a --data-dir, or ",
@@ -141,34 +136,34 @@ absl::Status SettleDataDirectory(Draft& draft) {
 }
 
 // For these, etcd reads zero as the default.
-void SettleZeros(Draft& draft) {
+void ReplaceZerosWithDefaults(Draft& draft) {
   const Config defaults;
-  const auto settle = [](auto& value, auto fallback) {
+  const auto replace_zero = [](auto& value, auto fallback) {
     if (value == decltype(fallback){}) value = fallback;
   };
-  settle(draft.node.watch_progress_interval, defaults.node.watch_progress_interval);
-  settle(draft.node.auth.simple_token_ttl, defaults.node.auth.simple_token_ttl);
-  settle(draft.server.keepalive_interval, defaults.server.keepalive_interval);
-  settle(draft.server.keepalive_timeout, defaults.server.keepalive_timeout);
-  settle(draft.server.slow_request, defaults.server.slow_request);
-  settle(draft.auto_tls_years, defaults.auto_tls_years);
+  replace_zero(draft.node.watch_progress_interval, defaults.node.watch_progress_interval);
+  replace_zero(draft.node.auth.simple_token_ttl, defaults.node.auth.simple_token_ttl);
+  replace_zero(draft.server.keepalive_interval, defaults.server.keepalive_interval);
+  replace_zero(draft.server.keepalive_timeout, defaults.server.keepalive_timeout);
+  replace_zero(draft.server.slow_request, defaults.server.slow_request);
+  replace_zero(draft.auto_tls_years, defaults.auto_tls_years);
 }
 
-absl::Status Settle(Draft& draft) {
+absl::Status Resolve(Draft& draft) {
   draft.server.latency_histograms = draft.metrics == "extensive";
   draft.node.auth.simple_token_ttl = std::chrono::seconds(draft.token_ttl_seconds);
-  SettleZeros(draft);
+  ReplaceZerosWithDefaults(draft);
   if (draft.debug) draft.log.level = "debug";
   if (draft.enable_v2) draft.warnings.emplace_back("--enable-v2 is set, but only v3 is served");
   if (int& cost = draft.node.auth.bcrypt_cost; cost < 4 || cost > 31) {
     cost = AuthOptions().bcrypt_cost;
     draft.warnings.push_back(absl::StrCat("--bcrypt-cost is not from 4 to 31; using ", cost));
   }
-  SKIFF_TRY(SettleRetention(draft));
-  SKIFF_TRY(SettleLeases(draft));
-  SKIFF_TRY(SettleTls(draft));
+  SKIFF_TRY(ResolveRetention(draft));
+  SKIFF_TRY(ResolveMinLeaseTtl(draft));
+  SKIFF_TRY(ResolveTls(draft));
   SKIFF_TRY(Tokens::Create(draft.node.auth, Clock::System()));
-  return SettleDataDirectory(draft);
+  return ResolveDataDirectory(draft);
 }
 
 }  // namespace
@@ -195,7 +190,7 @@ absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments,
   }
   draft.ignored_flags.assign(ignored.begin(), ignored.end());
   draft.warnings = std::move(settings.warnings);
-  SKIFF_TRY(Settle(draft));
+  SKIFF_TRY(Resolve(draft));
   return Config(draft);
 }
 

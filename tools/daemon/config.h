@@ -1,3 +1,5 @@
+// skiffd turns flags, ETCD_* variables or a YAML file into a Config, and main.cc serves it. Every
+// flag is declared once, in flag_table.cc, and all three sources set it through that table.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -19,7 +21,7 @@ struct Config {
   NodeOptions node;
   ServerOptions server;
   LogOptions log;
-  bool auto_tls = false;  // A certificate is needed, and is to be made.
+  bool auto_tls = false;  // A self-signed certificate has to be made.
   int auto_tls_years = 1;
   bool show_help = false;
   bool show_version = false;

@@ -51,7 +51,8 @@ constexpr char kIgnoredSwitches[] =
     "cluster-sync-interval config force max-result-buffer max-retry-attempts "
     "peer-election-timeout peer-heartbeat-interval retry-interval snapshot v vv";
 
-// For what Skiff cannot do, and must not seem to. Only `harmless`, or no value, passes.
+// A flag for something that Skiff cannot do, and must not seem to do. It accepts only `harmless`,
+// or no value.
 FlagValue Refused(const char* why, std::string_view harmless = "") {
   return {kList, "", "", [why, harmless](std::string_view text) {
             return text.empty() || text == harmless ? absl::OkStatus()

@@ -8,7 +8,7 @@
 
 namespace skiff {
 
-// A Config in the making, with the settings that mean something only beside others.
+// A Config that is still being read, with the settings that are resolved only once all are known.
 struct Draft : Config {
   std::string config_file;
   std::string compaction_mode = "periodic";
@@ -24,7 +24,7 @@ struct Draft : Config {
 
 inline constexpr std::chrono::hours kLongestDuration{24 * 365 * 100};
 
-// Every flag of Skiff and of etcd 3.4 to 3.7, bound to its place in `draft`.
+// Returns every flag of Skiff and of etcd 3.4 to 3.7, each bound to its field in `draft`.
 std::vector<Flag> FlagsOf(Draft& draft);
 
 }  // namespace skiff

@@ -11,7 +11,7 @@
 
 namespace skiff {
 
-// The variable behind a flag. It is set from text, wherever that text came from.
+// The variable that a flag sets. It is set from text, wherever that text came from.
 struct FlagValue {
   enum class Kind { kSwitch, kNumber, kDuration, kText, kList };
 

@@ -14,11 +14,6 @@ namespace {
 constexpr std::string_view kExperimental = "experimental-";
 constexpr std::string_view kVariablePrefix = "ETCD_";
 
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
-
 std::string InFlagStyle(std::string_view name) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(std::string(name)), {{"_", "-"}});
 }

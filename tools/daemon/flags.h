@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <absl/strings/str_cat.h>
 
 #include <span>
 #include <string>
@@ -10,6 +11,11 @@
 #include "daemon/flag_values.h"
 
 namespace skiff {
+
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
 
 struct Flag {
   bool ignored() const { return !value.set; }
@@ -26,13 +32,13 @@ struct Setting {
   std::string origin;  // As errors name it: "--name", "ETCD_NAME", or a key and its line.
 };
 
-// What one source has to say.
+// The settings from one source: the command line, the environment or a file.
 struct Settings {
   std::vector<Setting> given;
   std::vector<std::string> warnings;
 };
 
-// These count only on the command line. Installers set ETCD_VERSION for their own use.
+// Whether the flag counts only on the command line. Installers set ETCD_VERSION for their own use.
 bool IsCommand(std::string_view name);
 
 // Null if there is none. An ignored flag also answers to "experimental-" and its name.

@@ -15,6 +15,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "api/http/proto_json.h"
 #include "daemon/library_logs.h"
 #include "store/base/status_macros.h"
 
@@ -59,8 +60,7 @@ std::string FormatLine(const Level& level, std::string_view message) {
   const std::string now =
       absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::Now(), absl::UTCTimeZone());
   if (!logger->json) return fmt::format("{}\t{}\t{}", now, level.name, EscapeControls(message));
-  const std::string quoted = nlohmann::json(message).dump(-1, ' ', /*ensure_ascii=*/true,
-                                                          nlohmann::json::error_handler_t::replace);
+  const std::string quoted = JsonString(message, /*ascii_only=*/true);
   return fmt::format(R"({{"level":"{}","ts":"{}","msg":{}}})", level.name, now, quoted);
 }
 
@@ -105,8 +105,8 @@ absl::Status OpenLog(const LogOptions& options) {
       SKIFF_ASSIGN(sinks.emplace_back(), OpenFile(output, options));
     }
   }
-  const bool watched = opened->to_stderr && sinks.empty() && isatty(STDERR_FILENO) == 1;
-  opened->json = options.format.empty() ? !watched : options.format == "json";
+  const bool on_terminal = opened->to_stderr && sinks.empty() && isatty(STDERR_FILENO) == 1;
+  opened->json = options.format.empty() ? !on_terminal : options.format == "json";
   if (opened->to_stderr && !opened->to_journal) {
     sinks.push_back(std::make_shared<spdlog::sinks::stderr_sink_mt>());
   }

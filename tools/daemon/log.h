@@ -12,13 +12,13 @@ namespace skiff {
 // In the words of etcd's flags.
 struct LogOptions {
   std::string level = "info";
-  std::string format;  // Empty to choose by whether a person is watching.
+  std::string format;  // If empty, console on a terminal and json elsewhere.
   std::vector<std::string> outputs = {"stderr"};
   bool rotate = false;
   std::string rotation = R"({"maxsize": 100, "maxbackups": 0})";
 };
 
-// Call once, before any thread starts. What gRPC and Protobuf have to say goes to the log too.
+// Call once, before any thread starts. Protobuf's own messages go to the log too.
 absl::Status OpenLog(const LogOptions& options);
 
 // Writes one line, with control characters escaped. Any thread may call, once the log is open.

@@ -47,7 +47,7 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void LogRemarks(const Config& config) {
+void LogConfigWarnings(const Config& config) {
   for (const std::string& warning : config.warnings) Log(LogLevel::kWarning, warning);
   if (!config.ignored_flags.empty()) {
     Log(LogLevel::kInfo, "ignoring settings that Skiff has no use for: " +
@@ -63,7 +63,7 @@ absl::Status Serve(Config config) {
 
   RaiseDescriptorLimit();
 
-  LogRemarks(config);
+  LogConfigWarnings(config);
   config.node.log = Log;
   SKIFF_ASSIGN(const std::unique_ptr<Node> node, Node::Open(config.data_dir, config.node));
   if (config.auto_tls) SKIFF_TRY(UseSelfSignedCertificate(config));

@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstddef>
@@ -11,6 +10,7 @@
 #include <system_error>
 
 #include "daemon/log.h"
+#include "store/base/unique_fd.h"
 
 namespace skiff {
 namespace {
@@ -22,14 +22,12 @@ int SendDatagram(std::string_view path, std::string_view text) {
   path.copy(address.sun_path, path.size());
   if (path.starts_with('@')) address.sun_path[0] = '\0';  // In the abstract namespace.
 
-  const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  if (fd < 0) return errno;
+  const UniqueFd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!sender.is_open()) return errno;
   const ssize_t sent =
-      sendto(fd, text.data(), text.size(), 0, reinterpret_cast<const sockaddr*>(&address),
+      sendto(sender.fd(), text.data(), text.size(), 0, reinterpret_cast<const sockaddr*>(&address),
              offsetof(sockaddr_un, sun_path) + path.size());
-  const int error = sent < 0 ? errno : 0;
-  close(fd);
-  return error;
+  return sent < 0 ? errno : 0;
 }
 
 }  // namespace

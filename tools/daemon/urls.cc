@@ -7,18 +7,6 @@
 #include "store/base/status_macros.h"
 
 namespace skiff {
-namespace {
-
-bool IsUnix(const std::string& url) { return url.starts_with("unix"); }
-
-// An IPv4 address comes back in its IPv6 form.
-bool ParseIp(const std::string& host, in6_addr& address) {
-  return inet_pton(AF_INET6, host.c_str(), &address) == 1 ||
-         (host.find(':') == std::string::npos && host.find('.') != std::string::npos &&
-          inet_pton(AF_INET6, ("::ffff:" + host).c_str(), &address) == 1);
-}
-
-}  // namespace
 
 absl::Status CheckUrl(const std::string& url) { return Url::Parse(url).status(); }
 
@@ -35,12 +23,13 @@ bool UsesTls(const std::string& url) {
 
 bool IsIpAddress(const std::string& host) {
   in6_addr address{};
-  return ParseIp(host, address);
+  return inet_pton(AF_INET6, host.c_str(), &address) == 1 ||
+         inet_pton(AF_INET, host.c_str(), &address) == 1;
 }
 
 std::string HostOf(const std::string& url) {
   const absl::StatusOr<Url> parsed = Url::Parse(url);
-  if (!parsed.ok() || IsUnix(url)) return "";
+  if (!parsed.ok()) return "";
   return parsed->host.substr(0, parsed->host.find('%'));  // Without an IPv6 zone.
 }
 
