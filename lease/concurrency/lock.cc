@@ -130,9 +130,9 @@ absl::StatusOr<std::unique_ptr<Leadership>> Contend(Kv& kv, const std::string& n
     return kv.Txn(lock_recipe::Join(name, session->id(), value));
   }));
   lock_recipe::Joined joined = lock_recipe::ReadJoin(join);
-  if (!joined.is_alone) SKIFF_TRY(WaitForTurn(kv, name, joined.place, deadline));
+  if (!joined.is_alone) SKIFF_TRY(WaitForTurn(kv, name, joined.waiter, deadline));
   SKIFF_TRY(CheckSession(*session));
-  return std::make_unique<HeldLock>(kv, std::move(session), std::move(joined.place));
+  return std::make_unique<HeldLock>(kv, std::move(session), std::move(joined.waiter));
 }
 
 std::optional<KeyValue> FirstOf(RangeResponse& found) {

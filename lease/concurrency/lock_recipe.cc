@@ -40,7 +40,7 @@ TxnRequest Join(std::string_view name, LeaseId lease, std::string value) {
 Joined ReadJoin(const TxnResponse& response) {
   const auto& anyone_else = std::get<RangeResponse>(response.responses.rbegin()[1]);
   const KeyValue& own = OwnKey(response);
-  return {.place = {own.key, own.create_revision},
+  return {.waiter = {own.key, own.create_revision},
           .revision = response.revision,
           .is_new = response.succeeded,
           .is_alone = !anyone_else.more};
@@ -55,41 +55,41 @@ RangeRequest First(std::string_view name) {
           .sort_target = SortTarget::kCreateRevision};
 }
 
-TxnRequest Confirm(const WaiterKey& place) {
+TxnRequest Confirm(const WaiterKey& waiter) {
   TxnRequest txn;
-  txn.when.push_back(Compare::CreateRevision(place.key, Compare::kEqual, place.created));
+  txn.when.push_back(Compare::CreateRevision(waiter.key, Compare::kEqual, waiter.created));
   return txn;
 }
 
-TxnRequest FindAhead(std::string_view name, const WaiterKey& place) {
-  TxnRequest txn = Confirm(place);
+TxnRequest FindAhead(std::string_view name, const WaiterKey& waiter) {
+  TxnRequest txn = Confirm(waiter);
   txn.then.emplace_back(RangeRequest{.keys = Waiters(name),
                                      .limit = 1,
                                      .sort_order = SortOrder::kDescend,
                                      .sort_target = SortTarget::kCreateRevision,
                                      .keys_only = true,
-                                     .max_create_revision = place.created - 1});
+                                     .max_create_revision = waiter.created - 1});
   return txn;
 }
 
-TxnRequest Proclaim(const WaiterKey& place, LeaseId lease, std::string value) {
-  TxnRequest txn = Confirm(place);
-  txn.then.emplace_back(PutRequest{.key = place.key, .value = std::move(value), .lease = lease});
+TxnRequest Proclaim(const WaiterKey& waiter, LeaseId lease, std::string value) {
+  TxnRequest txn = Confirm(waiter);
+  txn.then.emplace_back(PutRequest{.key = waiter.key, .value = std::move(value), .lease = lease});
   return txn;
 }
 
-TxnRequest Leave(const WaiterKey& place) {
-  TxnRequest txn = Confirm(place);
-  txn.then.emplace_back(DeleteRequest{.keys = place.key});
+TxnRequest Leave(const WaiterKey& waiter) {
+  TxnRequest txn = Confirm(waiter);
+  txn.then.emplace_back(DeleteRequest{.keys = waiter.key});
   return txn;
 }
 
 TxnRequest Abandon(std::string_view name, const Joined& joined) {
-  if (joined.is_new) return Leave(joined.place);
+  if (joined.is_new) return Leave(joined.waiter);
   TxnRequest unless_first;
   unless_first.when.push_back(
-      Compare::CreateRevision(Waiters(name), Compare::kGreater, joined.place.created - 1));
-  unless_first.otherwise.emplace_back(Leave(joined.place));
+      Compare::CreateRevision(Waiters(name), Compare::kGreater, joined.waiter.created - 1));
+  unless_first.otherwise.emplace_back(Leave(joined.waiter));
   return unless_first;
 }
 

@@ -24,7 +24,7 @@ struct WaiterKey {
 };
 
 struct Joined {
-  WaiterKey place{};
+  WaiterKey waiter{};
   Revision revision{};
   bool is_new = false;    // Otherwise the lease already had this key.
   bool is_alone = false;  // There is no other contender, so it need not wait.
@@ -46,10 +46,10 @@ RangeRequest First(std::string_view name);
 
 // These four succeed only if the waiter's key still exists. Reads the contender just ahead of it,
 // if there is one.
-TxnRequest FindAhead(std::string_view name, const WaiterKey& place);
-TxnRequest Confirm(const WaiterKey& place);
-TxnRequest Proclaim(const WaiterKey& place, LeaseId lease, std::string value);
-TxnRequest Leave(const WaiterKey& place);
+TxnRequest FindAhead(std::string_view name, const WaiterKey& waiter);
+TxnRequest Confirm(const WaiterKey& waiter);
+TxnRequest Proclaim(const WaiterKey& waiter, LeaseId lease, std::string value);
+TxnRequest Leave(const WaiterKey& waiter);
 
 // Undoes a Join() whose caller has stopped waiting. A lock that the lease held before it stays
 // held.

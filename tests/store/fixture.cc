@@ -39,7 +39,7 @@ void StoreFixture::Compact(Revision compact_revision) {
   Commit([&](Batch& batch) { return batch.Compact(compact_revision); });
 }
 
-bool StoreFixture::SubmitStep() {
+bool StoreFixture::CompactOneStep() {
   bool done = false;
   Commit([&](Batch& batch) {
     done = Must(batch.CompactPhysically());
@@ -49,7 +49,7 @@ bool StoreFixture::SubmitStep() {
 }
 
 void StoreFixture::CompactPhysically() {
-  while (!SubmitStep()) {
+  while (!CompactOneStep()) {
   }
 }
 

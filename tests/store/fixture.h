@@ -27,7 +27,7 @@ class StoreFixture : public testing::Test {
   Revision Delete(KeyRange keys);
   void Compact(Revision compact_revision);
   // True if nothing is left to remove.
-  bool SubmitStep();
+  bool CompactOneStep();
   void CompactPhysically();
 
   absl::StatusOr<RangeResponse> Range(const RangeRequest& request, ReadLimit limit = {}) const;

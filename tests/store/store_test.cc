@@ -61,7 +61,7 @@ TEST_F(StoreTest, OnlyItsOwnRequestsSeeABatchBeforeItIsCommitted) {
   Batch batch = store_->NewBatch();
   for (const int version : {1, 2}) {
     ASSERT_OK(batch.Apply([&] { return Execute(batch, PutRequest{"a"}).status(); }));
-    EXPECT_EQ(Must(batch.reader().Find("a", batch.revision()))->number, version);
+    EXPECT_EQ(Must(batch.reader().Find("a", batch.revision()))->version, version);
   }
   EXPECT_TRUE(Keys("a").empty());
   ASSERT_OK(store_->Commit(std::move(batch)));

@@ -46,8 +46,8 @@ class CampaignHandler final : public LockCall {
     context().FillHeader(acquired.joined.revision, *message.mutable_header());
     election::LeaderKey& leader = *message.mutable_leader();
     leader.set_name(acquired.name);
-    leader.set_key(acquired.joined.place.key);
-    leader.set_rev(acquired.joined.place.created.value);
+    leader.set_key(acquired.joined.waiter.key);
+    leader.set_rev(acquired.joined.waiter.created.value);
     leader.set_lease(acquired.lease.value);
     return message.SerializeAsString();
   }

@@ -57,7 +57,7 @@ void LockCall::MaybeProclaim(const TxnResponse& join) {
   std::optional<std::string> value = std::exchange(value_, std::nullopt);
   if (joined_.is_new || !value || *value == lock_recipe::ReadOldValue(join)) return Wait();
   context_.engine->keys().Txn(WithRetryOnOverload(stream().caller()),
-                              lock_recipe::Proclaim(joined_.place, lease_, *std::move(value)),
+                              lock_recipe::Proclaim(joined_.waiter, lease_, *std::move(value)),
                               Resume([this](const absl::StatusOr<TxnResponse>& stored) {
                                 if (!stored.ok()) return Fail(stored.status());
                                 stored->succeeded ? Wait() : Fail(Expired());
@@ -66,7 +66,7 @@ void LockCall::MaybeProclaim(const TxnResponse& join) {
 
 void LockCall::Wait() {
   if (joined_.is_alone) return Succeed(joined_.revision);
-  wait_handle_ = shared_.queues->Wait(*context_.engine, stream().executor(), name_, joined_.place,
+  wait_handle_ = shared_.queues->Wait(*context_.engine, stream().executor(), name_, joined_.waiter,
                                       Resume([this](const absl::StatusOr<Empty>& woken) {
                                         woken.ok() ? Confirm() : Fail(woken.status());
                                       }));
@@ -76,7 +76,7 @@ void LockCall::Wait() {
 // reads as the node: the caller was authorised when it joined, and its token may have expired
 // since.
 void LockCall::Confirm() {
-  context_.engine->keys().Txn(InternalCaller(), lock_recipe::Confirm(joined_.place),
+  context_.engine->keys().Txn(InternalCaller(), lock_recipe::Confirm(joined_.waiter),
                               Resume([this](const absl::StatusOr<TxnResponse>& found) {
                                 if (!found.ok()) return Fail(found.status());
                                 found->succeeded ? Succeed(found->revision) : Fail(Expired());
@@ -84,7 +84,7 @@ void LockCall::Confirm() {
 }
 
 void LockCall::Succeed(Revision confirmed) {
-  key_ref_->MarkAcquired(joined_.place);
+  key_ref_->MarkAcquired(joined_.waiter);
   stream().Write(EncodeReply({name_, lease_, joined_, confirmed}));
   stream().Finish(absl::OkStatus());
 }

@@ -13,7 +13,7 @@ LockKeyRefs::KeyRef::KeyRef(std::shared_ptr<LockKeyRefs> key_refs, Engine& engin
       key_(std::move(key)) {}
 
 LockKeyRefs::KeyRef::~KeyRef() {
-  if (joined_.place.created == acquired_) {
+  if (joined_.waiter.created == acquired_) {
     key_refs_->Erase(key_);
     return;
   }
@@ -26,7 +26,7 @@ LockKeyRefs::KeyRef::~KeyRef() {
 
 void LockKeyRefs::KeyRef::RecordJoin(const lock_recipe::Joined& joined) {
   const MutexLock lock(mutex_);
-  if (joined.place.created > joined_.place.created) joined_ = joined;
+  if (joined.waiter.created > joined_.waiter.created) joined_ = joined;
 }
 
 void LockKeyRefs::KeyRef::MarkAcquired(const lock_recipe::WaiterKey& waiter_key) {

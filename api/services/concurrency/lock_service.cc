@@ -21,7 +21,7 @@ class LockHandler final : public LockCall {
   std::string EncodeReply(const Acquired& acquired) const override {
     v3lockpb::LockResponse message;
     context().FillHeader(acquired.confirmed, *message.mutable_header());
-    message.set_key(acquired.joined.place.key);
+    message.set_key(acquired.joined.waiter.key);
     return message.SerializeAsString();
   }
 

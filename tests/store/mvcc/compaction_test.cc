@@ -84,7 +84,7 @@ TEST_F(CompactionTest, TakesBoundedStepsAndResumesAfterReopening) {
   const Revision compact_revision = Put("kept");
   Compact(compact_revision);
   int steps = 1;
-  for (; !SubmitStep(); ++steps) {
+  for (; !CompactOneStep(); ++steps) {
     Reopen();
     ASSERT_FALSE(IsPhysicallyCompacted(state()));
     ASSERT_EQ(Must(Range({.keys = KeyRange::All(), .revision = compact_revision})).kvs.size(), 1);
@@ -96,8 +96,8 @@ TEST_F(CompactionTest, TakesBoundedStepsAndResumesAfterReopening) {
 TEST_F(CompactionTest, TheCompactRevisionMayRiseInTheMiddleOfAPhysicalCompaction) {
   Fill("k", 1500);
   Compact(Delete(KeyRange::Prefix("k")));
-  ASSERT_FALSE(SubmitStep());
-  ASSERT_FALSE(SubmitStep());
+  ASSERT_FALSE(CompactOneStep());
+  ASSERT_FALSE(CompactOneStep());
   Compact(Fill("k", 10));
   CompactPhysically();
   EXPECT_THAT(Entries(), ElementsAre(10, 10, 0));

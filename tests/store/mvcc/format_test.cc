@@ -42,9 +42,9 @@ TEST(FormatTest, AVersionRoundTrips) {
 }
 
 TEST(FormatTest, AnEmptyValueIsNotOneKeptElsewhere) {
-  const std::string empty = Encode(Version{.number = 1, .value = ""});
+  const std::string empty = Encode(Version{.version = 1, .value = ""});
   EXPECT_EQ(Must(DecodeVersion(empty)).value, "");
-  const std::string elsewhere = Encode(Version{.number = 1, .value_bytes = 5000});
+  const std::string elsewhere = Encode(Version{.version = 1, .value_bytes = 5000});
   EXPECT_EQ(Must(DecodeVersion(elsewhere)).value, std::nullopt);
   EXPECT_EQ(Must(DecodeVersion(elsewhere)).value_bytes, 5000);
 }
