@@ -36,7 +36,7 @@ constexpr size_t kMaxStreamVisits = 4'000'000;
 
 // Output is produced in pieces of this size, and a short reply may have to wait for one piece.
 constexpr size_t kProducedBytes = 64 << 10;
-constexpr std::chrono::microseconds kTimeSlice{250};
+constexpr std::chrono::milliseconds kTimeSlice{1};
 
 // How long a stop waits for the answer to its ping, which shows that no more streams are coming.
 constexpr std::chrono::milliseconds kGoawayDelay{250};

@@ -15,7 +15,8 @@ namespace skiff {
 namespace {
 
 constexpr int kMaxEventsPerTurn = 128;
-constexpr std::chrono::microseconds kTimeSlice{500};
+// Replies are written between slices, so a shorter one costs both ends more system calls.
+constexpr std::chrono::milliseconds kTimeSlice{1};
 
 thread_local const EventLoop* current_loop = nullptr;
 

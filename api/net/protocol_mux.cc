@@ -23,10 +23,11 @@ constexpr std::chrono::seconds kHandshakeTimeout{10};
 // How long a stop waits for clients to take their last replies.
 constexpr std::chrono::seconds kStopGrace{2};
 
-// Half the cores, since the committer and RocksDB need the rest.
+// Half the cores, since the committer and RocksDB need the rest. But reads need neither, so a
+// machine with two cores has two.
 int ServingThreads() {
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-  return std::clamp(cores / 2, 1, 8);
+  return cores < 2 ? 1 : std::clamp(cores / 2, 2, 8);
 }
 
 }  // namespace
