@@ -39,4 +39,4 @@ skiff_library(skiff_raftless
 )
 target_link_libraries(skiff_raftless
   PUBLIC skiff_lease skiff_store
-  PRIVATE RocksDB::rocksdb-shared absl::strings absl::time crypt OpenSSL::Crypto $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  PRIVATE absl::strings absl::time crypt OpenSSL::Crypto $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -13,6 +13,11 @@ target_link_libraries(skiff_base PUBLIC
 
 skiff_library(skiff_store
   base/atomic_file.cc
+  cache/cached_tables.cc
+  cache/caches.cc
+  cache/log_cache.cc
+  cache/row_cache.cc
+  cache/sorted_rows.cc
   mvcc/batch.cc
   mvcc/compaction.cc
   mvcc/count_cache.cc
@@ -35,9 +40,14 @@ skiff_library(skiff_store
   rocksdb/wal_deletion_marks.cc
   store.cc
   tables/indexed_batch.cc
+  tables/overlay.cc
   watch/watch_feed.cc
   watch/watch_outbox.cc
   watch/watch_replay.cc
   watch/watch_stream.cc
 )
-target_link_libraries(skiff_store PUBLIC skiff_base PRIVATE RocksDB::rocksdb-shared)
+# A program that sets the property SKIFF_STATIC_ROCKSDB gets the static RocksDB, if there is one.
+set(wants_static $<AND:$<BOOL:$<TARGET_PROPERTY:SKIFF_STATIC_ROCKSDB>>,$<TARGET_EXISTS:RocksDB::rocksdb>>)
+target_link_libraries(skiff_store PUBLIC skiff_base PRIVATE
+  $<BUILD_INTERFACE:$<IF:${wants_static},RocksDB::rocksdb,RocksDB::rocksdb-shared>>
+  $<INSTALL_INTERFACE:RocksDB::rocksdb-shared>)

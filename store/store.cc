@@ -3,11 +3,13 @@
 #include <absl/strings/str_cat.h>
 #include <skiff/error.h>
 
-#include <algorithm>
 #include <chrono>
+#include <random>
 #include <utility>
 
 #include "store/base/status_macros.h"
+#include "store/cache/cached_tables.h"
+#include "store/tables/overlay.h"
 #include "store/watch/watch_feed.h"
 
 namespace skiff {
@@ -15,8 +17,14 @@ namespace {
 
 using Mode = Database::Mode;
 
-// A byte that is put may be on disk three times: in the WAL, in `log` and in `keys`.
+// A byte that is put may be on disk three times: in the WAL, in `log`, and in the output of a
+// merge.
 constexpr int kCopies = 3;
+
+uint64_t RandomTimeline() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>(1)(entropy);
+}
 
 bool IsWritable(const Database& database) {
   return !database.is_read_only() && database.failure().ok();
@@ -36,7 +44,10 @@ absl::StatusOr<StoreState> LoadState(const Tables& tables) {
 }
 
 Store::Store(const StoreOptions& options)
-    : options_(options), feed_(std::make_shared<WatchFeed>(latest_)) {}
+    : options_(options),
+      new_timeline_(RandomTimeline()),
+      caches_(options.cache_bytes),
+      feed_(std::make_shared<WatchFeed>(latest_)) {}
 
 Store::~Store() { feed_->Close(); }
 
@@ -47,7 +58,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   store->space_ = std::make_unique<DiskSpace>(store->directory_->path(), store->directory_->env());
   SKIFF_TRY(store->OpenDatabase());
   SKIFF_ASSIGN(const StoreState state, LoadState(*store->database_->Snapshot()));
-  store->Publish(state, {});
+  store->feed_->Publish(store->NewView(state), nullptr);
   return store;
 }
 
@@ -67,25 +78,54 @@ absl::Status Store::OpenDatabase() {
   return open(Mode::kReadOnly);
 }
 
-Batch Store::NewBatch() const { return {database_->Snapshot(), view()->state}; }
+Batch Store::NewBatch(const SealedBatch* previous) const {
+  const std::shared_ptr<const ReadView> newest = view();
+  std::shared_ptr<const Tables> base(newest, newest->tables.get());
+  // If the view shows `previous` already, laying it on top changes nothing.
+  if (previous != nullptr) base = std::make_shared<Overlay>(previous->writes, std::move(base));
+  StoreState state = previous != nullptr ? previous->state : newest->state;
+  if (state.timeline == 0) state.timeline = new_timeline_;
+  return {std::move(base), state};
+}
 
-absl::Status Store::Commit(Batch batch) {
-  if (batch.writes_->empty()) return absl::OkStatus();
+absl::StatusOr<std::shared_ptr<const ReadView>> Store::Write(const SealedBatch& batch) {
+  if (batch.writes->empty()) return nullptr;
   if (!IsWritable(*database_)) return failure().ok() ? MakeError(Error::kNoSpace) : failure();
-  if (!batch.changes_.empty()) batch.SaveState();
+  SKIFF_TRY(UpgradeFormat());
   const auto start = std::chrono::steady_clock::now();
-  const absl::Status status = database_->Write(*batch.writes_);
+  const absl::Status status = database_->Write(*batch.writes);
   syncs_.Add(std::chrono::steady_clock::now() - start);
   if (!status.ok()) return CannotWrite(status);
-  space_->Spend(kCopies * batch.writes_->size_bytes());
+  space_->Spend(kCopies * batch.writes->size_bytes());
+  return NewView(batch.state);
+}
 
-  const int64_t deletes = std::ranges::count_if(batch.changes_, [](const Change& change) {
-    return change.event.type == Event::Type::kDelete;
-  });
-  deletes_.Add(deletes);
-  puts_.Add(std::ssize(batch.changes_) - deletes);
-  written_bytes_.Add(batch.writes_->size_bytes());
-  Publish(batch.state_, std::move(batch.changes_));
+// Every record of format 1 is also one of format 2, so the migration is only a change of label. It
+// must be durable before the first write that an earlier release could not read.
+absl::Status Store::UpgradeFormat() {
+  absl::Status status = directory_->MarkFormatted();
+  if (IsOutOfSpace(status)) {
+    space_->ReleaseReserve();
+    status = directory_->MarkFormatted();
+  }
+  if (status.ok()) return status;
+  return IsOutOfSpace(status) ? MakeError(Error::kNoSpace) : CannotWrite(status);
+}
+
+void Store::Publish(const SealedBatch& batch, const std::shared_ptr<const ReadView>& view) {
+  if (view == nullptr) return;
+  puts_.Add(batch.puts);
+  deletes_.Add(batch.deletes);
+  written_bytes_.Add(batch.writes->size_bytes());
+  if (options_.use_caches) caches_.Add(batch);
+  feed_->Publish(view, &batch);
+  if (options_.use_caches) caches_.DropReplaced(batch);
+}
+
+absl::Status Store::Commit(Batch batch) {
+  const SealedBatch sealed = std::move(batch).Seal();
+  SKIFF_ASSIGN(const std::shared_ptr<const ReadView> view, Write(sealed));
+  Publish(sealed, view);
   return absl::OkStatus();
 }
 
@@ -136,18 +176,21 @@ absl::Status Store::Reopen(Mode mode) {
     return opened.status();
   }
   database_ = *std::move(opened);
-  Publish(view()->state, {});
+  feed_->Publish(NewView(view()->state), nullptr);
   return absl::OkStatus();
 }
 
 Store::Stats Store::stats() const {
-  return {puts_.value(), deletes_.value(), written_bytes_.value(), syncs_.counts()};
+  return {puts_.value(), deletes_.value(), written_bytes_.value(), caches_.used_bytes(),
+          syncs_.counts()};
 }
 
-void Store::Publish(const StoreState& state, std::vector<Change> changes) {
-  feed_->Publish(
-      std::make_shared<const ReadView>(ReadView{database_, database_->Snapshot(), state, &counts_}),
-      std::move(changes));
+std::shared_ptr<const ReadView> Store::NewView(const StoreState& state) {
+  std::unique_ptr<Tables> tables = database_->Snapshot();
+  if (options_.use_caches)
+    tables = std::make_unique<CachedTables>(std::move(tables), caches_, state);
+  return std::make_shared<const ReadView>(
+      ReadView{database_, std::move(tables), state, &caches_.counts});
 }
 
 }  // namespace skiff

@@ -1,7 +1,8 @@
 // store/ keeps versioned keys, lease records and their watchers on disk. Its folders depend on each
-// other one way: base <- tables <- {rocksdb, mvcc} <- watch <- Store <- offline.
+// other one way: base <- tables <- {rocksdb, mvcc} <- {cache, watch} <- Store <- offline.
 //
-//   1. One thread writes, by filling a Batch and passing it to Commit(), which syncs it.
+//   1. A write fills a Batch, which is then sealed, synced by Write() and shown by Publish(). Each
+//      step takes batches one at a time and in order, but the steps of two batches may overlap.
 //   2. Any thread reads, from a ReadView. Readers and watchers see a batch only after its sync.
 //   3. After a failed write, nothing more is written until the database has been reopened.
 #pragma once
@@ -12,8 +13,8 @@
 #include <memory>
 
 #include "store/base/metrics.h"
+#include "store/cache/caches.h"
 #include "store/mvcc/batch.h"
-#include "store/mvcc/count_cache.h"
 #include "store/mvcc/read_view.h"
 #include "store/rocksdb/data_directory.h"
 #include "store/rocksdb/database.h"
@@ -32,6 +33,7 @@ class Store {
     int64_t puts = 0;
     int64_t deletes = 0;
     int64_t written_bytes = 0;
+    int64_t cache_bytes = 0;  // Without RocksDB's own.
     Histogram::Counts syncs{};
   };
 
@@ -44,12 +46,18 @@ class Store {
   // The newest durable state.
   std::shared_ptr<const ReadView> view() const { return latest_.Get(); }
 
-  // Only one batch may exist at a time.
-  Batch NewBatch() const;
+  // Starts a batch that follows `previous`, or else the newest view. All the batches before
+  // `previous` must have been published. If `previous` fails, the new batch must be dropped.
+  Batch NewBatch(const SealedBatch* previous = nullptr) const;
 
-  // Syncs the batch, and only then shows it to readers and watchers. If it fails with kUnavailable,
-  // a restart may or may not find the batch. Later batches that write are then refused: with
-  // kNoSpace until Recover() has succeeded if the disk was full, and otherwise for good.
+  // Syncs the batch, and gives the view to publish, which is null if it has no writes. If it fails
+  // with kUnavailable, a restart may or may not find the batch. Later batches that write are then
+  // refused: with kNoSpace until Recover() has succeeded if the disk was full, and otherwise for
+  // good.
+  absl::StatusOr<std::shared_ptr<const ReadView>> Write(const SealedBatch& batch);
+  // Shows a batch that Write() has synced to readers and watchers.
+  void Publish(const SealedBatch& batch, const std::shared_ptr<const ReadView>& view);
+  // Seals, writes and publishes.
   absl::Status Commit(Batch batch);
 
   // Whether `bytes` more may be stored without using the free space that DiskSpace keeps back.
@@ -62,8 +70,8 @@ class Store {
   // Resizes the reserve file, and returns true if the disk has filled and Recover() should be
   // called. Call it often, from one thread at a time.
   bool PollDiskState();
-  // Takes a step towards writing again after the disk was full. Only the thread that writes may
-  // call, and only while no batch exists. After a failure it waits a second before it tries again.
+  // Takes a step towards writing again after the disk was full. Call it only while no batch
+  // exists. After a failure it waits a second before it tries again.
   absl::Status Recover();
 
   const std::shared_ptr<WatchFeed>& feed() const { return feed_; }
@@ -76,18 +84,20 @@ class Store {
   explicit Store(const StoreOptions& options);
 
   absl::Status OpenDatabase();
+  absl::Status UpgradeFormat();
   // Opens the same files again in `mode`, and serves the same state from them.
   absl::Status Reopen(Database::Mode mode);
-  void Publish(const StoreState& state, std::vector<Change> changes);
+  std::shared_ptr<const ReadView> NewView(const StoreState& state);
 
   const StoreOptions options_;
   std::unique_ptr<DataDirectory> directory_;
   std::unique_ptr<DiskSpace> space_;
-  // Only the thread that writes uses these three.
+  const uint64_t new_timeline_;  // For a store that has none yet.
+  // Only Write() and Recover() use these three.
   std::shared_ptr<Database> database_;
   std::shared_ptr<Database> frozen_;  // A failed database, kept until its last reader is done.
   std::chrono::steady_clock::time_point next_attempt_;
-  CountCache counts_;
+  Caches caches_;
   LatestReadView latest_;
   const std::shared_ptr<WatchFeed> feed_;
 

@@ -154,7 +154,8 @@ void AddStorage(PrometheusText& text, const NodeStats& stats, const NodeOptions&
              stats.disk_free_bytes);
   text.Gauge("skiff_storage_table_bytes", "RocksDB's sorted files.", database.table_bytes);
   text.Gauge("skiff_storage_memtable_bytes", "Recent writes in memory.", database.memtable_bytes);
-  text.Gauge("skiff_storage_cache_bytes", "The cache in use.", database.cache_bytes);
+  text.Gauge("skiff_storage_cache_bytes", "The caches in use.",
+             database.cache_bytes + stats.store.cache_bytes);
   text.Gauge("skiff_storage_pending_compaction_bytes", "What RocksDB has yet to rewrite.",
              database.pending_compaction_bytes);
 }

@@ -4,24 +4,53 @@
 
 #include <algorithm>
 #include <chrono>
-#include <iterator>
 #include <utility>
 #include <vector>
 
+#include "lease/waiting.h"
 #include "raftless/util/log.h"
 #include "raftless/util/thread_pool.h"
 
 namespace skiff {
 namespace {
 
-// A batch ends at either limit. Larger ones would save few syncs, and would delay urgent jobs.
-constexpr size_t kMaxBatchJobs = 1024;
-constexpr int64_t kMaxBatchBytes = 4 << 20;
+// The room in a batch for one urgency of job. Larger batches would save few syncs, and hold up
+// urgent jobs. Those have room of their own, so that neither kind can shut out the other.
+struct Room {
+  bool is_used_up() const { return jobs == 0 || bytes <= 0; }
+
+  int jobs;
+  int64_t bytes = 4 << 20;
+};
 
 }  // namespace
 
+// One batch on its way to the disk.
+struct Committer::Commit {
+  enum class Step { kApply, kSync, kFinish, kDone };
+
+  bool has_failed() const { return step >= Step::kFinish && !status.ok(); }
+
+  // The other thread reads these three, under the mutex. It reads `batch` only from kSync on.
+  Step step = Step::kApply;
+  absl::Status status;
+  SealedBatch batch;
+
+  std::shared_ptr<const Commit> previous;  // If that had not finished when this began.
+  bool recovers_first = false;
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+  Room normal_room{.jobs = 1024};
+  Room urgent_room{.jobs = 512};
+  std::vector<std::pair<JobPtr<Batch>, absl::Status>> outcomes;
+  std::shared_ptr<const ReadView> view;
+};
+
 Committer::Committer(Store& store, const MemoryBudget& memory, const NodeOptions& options)
-    : store_(store), memory_(memory), options_(options), thread_(&Committer::Work, this) {}
+    : store_(store),
+      memory_(memory),
+      options_(options),
+      clock_(ClockOrSystem(options.clock)),
+      threads_{std::thread(&Committer::Work, this), std::thread(&Committer::Work, this)} {}
 
 void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {
   mutex_.lock();
@@ -31,14 +60,19 @@ void Committer::Submit(JobPtr<Batch> job, Urgency urgency) {
   }
   accepted_.Add();
   (urgency == Urgency::kUrgent ? urgent_ : normal_).push_back(std::move(job));
+  // Whoever changes the other conditions wakes a thread too, so only these sizes need to.
+  const size_t waiting = normal_.size() + urgent_.size();
+  const bool wakes_idle = (waiting == 1 || waiting == kJobsWorthWaking) && ShouldStartCommit();
+  const bool wakes_applier = is_applying_ && waiting == kJobsWorthWaking;
   mutex_.unlock();
-  submitted_.NotifyOne();
+  if (wakes_idle) idle_.NotifyOne();
+  if (wakes_applier) progress_.NotifyOne();
 }
 
 void Committer::RecoverSoon() {
   const MutexLock lock(mutex_);
   wants_recovery_ = true;
-  submitted_.NotifyOne();
+  idle_.NotifyOne();
 }
 
 void Committer::Stop() {
@@ -46,8 +80,10 @@ void Committer::Stop() {
     const MutexLock lock(mutex_);
     stopped_ = true;
   }
-  submitted_.NotifyOne();
-  if (thread_.joinable()) thread_.join();
+  idle_.NotifyAll();
+  for (std::thread& thread : threads_) {
+    if (thread.joinable()) thread.join();
+  }
 }
 
 Committer::Stats Committer::stats() const {
@@ -59,11 +95,137 @@ Committer::Stats Committer::stats() const {
 
 void Committer::Work() {
   NameThisThread("skiff-commit");
-  Queue jobs;
-  while (Collect(jobs)) {
-    if (wants_recovery_ && wants_recovery_.exchange(false)) Recover();
-    if (!jobs.empty()) CommitBatch(jobs);
+  while (const std::shared_ptr<Commit> commit = StartCommit()) {
+    if (commit->recovers_first) Recover();
+    Apply(*commit);
+    Sync(commit);
+    Finish(*commit);
   }
+  idle_.NotifyAll();
+}
+
+bool Committer::ShouldStartCommit() const {
+  const bool is_syncing = last_sealed_ != nullptr && last_sealed_->step == Commit::Step::kSync;
+  return !is_applying_ && (wants_recovery_ ||
+                           normal_.size() + urgent_.size() >= (is_syncing ? kJobsWorthWaking : 1));
+}
+
+std::shared_ptr<Committer::Commit> Committer::StartCommit() {
+  const MutexLock lock(mutex_);
+  while (!ShouldStartCommit()) {
+    if (stopped_ && normal_.empty() && urgent_.empty()) return nullptr;
+    idle_.Wait(mutex_);
+  }
+  is_applying_ = true;
+  auto commit = std::make_shared<Commit>();
+  commit->previous = last_sealed_;
+  commit->recovers_first = std::exchange(wants_recovery_, false);
+  if (commit->recovers_first || (commit->previous && commit->previous->has_failed())) {
+    AwaitPrevious(*commit);
+  }
+  return commit;
+}
+
+void Committer::AwaitPrevious(Commit& commit) {
+  while (commit.previous && commit.previous->step != Commit::Step::kDone) progress_.Wait(mutex_);
+  commit.previous.reset();
+}
+
+void Committer::Apply(Commit& commit) {
+  Batch batch = store_.NewBatch(commit.previous ? &commit.previous->batch : nullptr);
+  mutex_.lock();
+  while (Queue* const queue = NextQueue(commit)) {
+    JobPtr<Batch> job = std::move(queue->front());
+    queue->pop_front();
+    Room& room = queue == &urgent_ ? commit.urgent_room : commit.normal_room;
+    mutex_.unlock();
+
+    const int64_t bytes_before = batch.size_bytes();
+    absl::Status outcome = Run(*job, batch);
+    commit.outcomes.emplace_back(std::move(job), std::move(outcome));
+    --room.jobs;
+    room.bytes -= batch.size_bytes() - bytes_before;
+    mutex_.lock();
+  }
+  mutex_.unlock();
+  commit.batch = std::move(batch).Seal();
+}
+
+Committer::Queue* Committer::NextQueue(const Commit& commit) {
+  for (;; progress_.Wait(mutex_)) {
+    if (commit.previous && commit.previous->has_failed()) return nullptr;
+    const Commit::Step previous = commit.previous ? commit.previous->step : Commit::Step::kDone;
+    Queue* queue = &urgent_;
+    if (urgent_.empty() || commit.urgent_room.is_used_up()) {
+      queue = normal_.empty() || commit.normal_room.is_used_up() ? nullptr : &normal_;
+    }
+    if (queue == nullptr) {
+      // While the disk is busy, the batch stays open for those who arrive.
+      if (previous != Commit::Step::kSync) return nullptr;
+    } else if (queue->front()->overlap == Overlap::kAllowed || previous == Commit::Step::kDone) {
+      return queue;
+    }
+  }
+}
+
+absl::Status Committer::Run(Job<Batch>& job, Batch& batch) {
+  // A small request can have a large reply, so those ahead of it may have used up the memory.
+  if (job.refusable &&
+      memory_.used_bytes() - job.charge.get_deleter().bytes > memory_.limit_bytes()) {
+    job.charge.reset();
+    rejected_for_memory_.Add();
+    return MakeError(Error::kTooManyRequests);
+  }
+  batch.SetTime(clock_.WallTime());
+  return batch.Apply([&] { return job.Run(batch); });
+}
+
+void Committer::Sync(const std::shared_ptr<Commit>& commit) {
+  absl::Status status;
+  {
+    const MutexLock lock(mutex_);
+    if (commit->previous) status = commit->previous->status;
+    commit->step = Commit::Step::kSync;
+    last_sealed_ = commit;
+    is_applying_ = false;
+    if (ShouldStartCommit()) idle_.NotifyOne();
+  }
+  if (status.ok()) {
+    absl::StatusOr<std::shared_ptr<const ReadView>> view = store_.Write(commit->batch);
+    status = view.status();
+    if (view.ok()) commit->view = *std::move(view);
+  }
+
+  mutex_.lock();
+  commit->status = std::move(status);
+  commit->step = Commit::Step::kFinish;
+  const bool wakes_idle = ShouldStartCommit();
+  mutex_.unlock();
+  (wakes_idle ? idle_ : progress_).NotifyOne();
+}
+
+void Committer::Finish(Commit& commit) {
+  {
+    const MutexLock lock(mutex_);
+    AwaitPrevious(commit);
+  }
+  store_.Publish(commit.batch, std::exchange(commit.view, nullptr));
+  if (!commit.outcomes.empty()) batches_.Add(std::chrono::steady_clock::now() - commit.start);
+  (commit.status.ok() ? committed_ : failed_).Add(std::ssize(commit.outcomes));
+  if (!commit.status.ok() && !std::exchange(failing_, true)) {
+    Log(options_, LogLevel::kError, std::string(commit.status.message()));
+  }
+
+  for (auto& [job, outcome] : commit.outcomes) {
+    job->permit.Release();  // A caller who hears back can count on its permit being free.
+    job->Finish(commit.status.ok() ? outcome : commit.status);
+    job.reset();
+  }
+
+  const MutexLock lock(mutex_);
+  commit.step = Commit::Step::kDone;
+  if (last_sealed_.get() == &commit) last_sealed_.reset();
+  progress_.NotifyOne();
 }
 
 void Committer::Recover() {
@@ -76,56 +238,6 @@ void Committer::Recover() {
   }
   failing_ = !store_.is_writable();
   if (!failing_) Log(options_, LogLevel::kInfo, "the disk can be written to again");
-}
-
-bool Committer::Collect(Queue& jobs) {
-  const MutexLock lock(mutex_);
-  while (jobs.empty() && normal_.empty() && urgent_.empty() && !wants_recovery_) {
-    if (stopped_) return false;
-    submitted_.Wait(mutex_);
-  }
-  std::ranges::move(normal_, std::back_inserter(jobs));
-  normal_.clear();
-  // At most half a batch, so that a flood of urgent jobs cannot shut out the rest.
-  const auto last = urgent_.begin() + std::min(urgent_.size(), kMaxBatchJobs / 2);
-  std::move(std::reverse_iterator(last), urgent_.rend(), std::front_inserter(jobs));
-  urgent_.erase(urgent_.begin(), last);
-  return true;
-}
-
-absl::Status Committer::Run(Job<Batch>& job, Batch& batch) {
-  // A small request can have a large reply, so those ahead of it may have used up the memory.
-  if (job.refusable &&
-      memory_.used_bytes() - job.charge.get_deleter().bytes > memory_.limit_bytes()) {
-    job.charge.reset();
-    rejected_for_memory_.Add();
-    return MakeError(Error::kTooManyRequests);
-  }
-  return batch.Apply([&] { return job.Run(batch); });
-}
-
-void Committer::CommitBatch(Queue& jobs) {
-  const auto start = std::chrono::steady_clock::now();
-  Batch batch = store_.NewBatch();
-  std::vector<absl::Status> outcomes;
-  for (const JobPtr<Batch>& job : jobs) {
-    outcomes.push_back(Run(*job, batch));
-    if (outcomes.size() == kMaxBatchJobs || batch.size_bytes() >= kMaxBatchBytes) break;
-  }
-
-  const absl::Status committed = store_.Commit(std::move(batch));
-  batches_.Add(std::chrono::steady_clock::now() - start);
-  (committed.ok() ? committed_ : failed_).Add(std::ssize(outcomes));
-  if (!committed.ok() && !std::exchange(failing_, true)) {
-    Log(options_, LogLevel::kError, std::string(committed.message()));
-  }
-
-  for (const absl::Status& outcome : outcomes) {
-    const JobPtr<Batch> job = std::move(jobs.front());
-    jobs.pop_front();
-    job->permit.Release();  // The permit is free by the time the caller gets its reply.
-    job->Finish(committed.ok() ? outcome : committed);
-  }
 }
 
 }  // namespace skiff

@@ -1,23 +1,37 @@
 // Orders all writes. It stands where Raft does in etcd.
 //
-// One thread takes the jobs that are waiting and runs them in turn on one batch, so each sees those
-// before it. It syncs the batch once, publishes it, and only then finishes the jobs, in order. Say
-// a put arrives at an idle node, and a second put and a compare-and-swap arrive during its sync:
+// Waiting jobs run in turn on one batch, so each sees those before it. A batch has three steps:
 //
-//   batch 1   put -> revision 2                            sync, publish, reply
-//   batch 2   put -> revision 3, swap fails on seeing 3    sync, publish, reply to both
+//   apply    Its jobs run, in memory.
+//   sync     It goes to RocksDB as one synced write.
+//   finish   It is published to readers and watchers, and then its jobs reply, in order.
 //
-// The swap wrote nothing, yet it waits for the sync too: its failure reveals revision 3, which a
-// crash could still take back. For the same reason, a failed sync fails every job of its batch.
+// Two threads take batches in turn, so that one batch is applied while the one before it syncs, and
+// syncs while that one finishes. Say a put arrives at an idle node, and a second put and a
+// compare-and-swap arrive during its sync:
+//
+//   thread A   put -> revision 2 | sync ................. | publish, reply
+//   thread B                       put -> 3, swap fails   | sync ......... | publish, reply to both
+//
+// The invariants are:
+//
+//   1. Each step is taken by one batch at a time, in order. In particular one write is in flight,
+//      so only the last write in the WAL can be torn.
+//   2. Only a later batch sees a batch before its sync. The swap wrote nothing, yet it waits for
+//      the sync too: its failure reveals revision 3, which a crash could still take back.
+//   3. If a batch fails, all its jobs fail, and so do those that were applied on top of it.
+//   4. A job that does not allow overlap runs only when every earlier batch has finished.
 //
 // A lone writer waits for nobody, and the busier the node, the more writers share each sync.
 // Letting each caller write to RocksDB would share syncs too, but not without either showing
-// unsynced writes to the next transaction's comparisons, or holding a lock across every sync.
+// unsynced writes to readers, or holding a lock across every sync.
 #pragma once
 
 #include <skiff/node_options.h>
 
+#include <array>
 #include <deque>
+#include <memory>
 #include <thread>
 
 #include "raftless/exec/job.h"
@@ -40,6 +54,10 @@ class Committer {
     Histogram::Counts batches{};  // From the first job's start until the batch is published.
   };
 
+  // Waking the second thread costs more than a few jobs do, so during a sync it sleeps until this
+  // many are waiting.
+  static constexpr size_t kJobsWorthWaking = 32;
+
   Committer(Store& store, const MemoryBudget& memory, const NodeOptions& options);
   ~Committer() { Stop(); }
 
@@ -47,7 +65,7 @@ class Committer {
   // with kStopped.
   void Submit(JobPtr<Batch> job, Urgency urgency = Urgency::kNormal);
 
-  // Asks the committer's thread to call Store::Recover() between two batches.
+  // Asks for a call of Store::Recover() between two batches.
   void RecoverSoon();
 
   // Waits for the jobs submitted so far.
@@ -56,21 +74,31 @@ class Committer {
   Stats stats() const;
 
  private:
+  struct Commit;
   using Queue = std::deque<JobPtr<Batch>>;
 
   void Work();
-  // Adds the submitted jobs to `jobs`, waiting if there are none at all. Returns false once the
-  // committer is stopped and idle.
-  bool Collect(Queue& jobs);
-  // Runs one batch's worth of jobs from the front of `jobs`, syncs the batch, and finishes them.
-  void CommitBatch(Queue& jobs);
-  void Recover();
+  // Waits for work, and for the right to apply it. Gives null once the committer is stopped and
+  // idle.
+  std::shared_ptr<Commit> StartCommit();
+  void Apply(Commit& commit);
+  // Waits until there is a job for the batch, and gives its queue, or until the batch should be
+  // sealed, and gives null.
+  Queue* NextQueue(const Commit& commit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Run(Job<Batch>& job, Batch& batch);
+  void Sync(const std::shared_ptr<Commit>& commit);
+  void Finish(Commit& commit);
+
+  void AwaitPrevious(Commit& commit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool ShouldStartCommit() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Recover();
 
   Store& store_;
   const MemoryBudget& memory_;
   const NodeOptions& options_;
-  bool failing_ = false;  // The last write failed, and has been logged.
+  const Clock& clock_;
+  // The last write failed, and has been logged. Finish() and Recover() use it, and never overlap.
+  bool failing_ = false;
 
   Counter accepted_;
   Counter committed_;
@@ -79,12 +107,15 @@ class Committer {
   Histogram batches_;
 
   Mutex mutex_;
-  CondVar submitted_;
+  CondVar idle_;      // For a thread that has no commit.
+  CondVar progress_;  // For the thread whose commit waits on the one before it.
   Queue normal_ ABSL_GUARDED_BY(mutex_);
   Queue urgent_ ABSL_GUARDED_BY(mutex_);
-  std::atomic<bool> wants_recovery_ = false;  // Set under the mutex.
+  bool is_applying_ ABSL_GUARDED_BY(mutex_) = false;
+  std::shared_ptr<Commit> last_sealed_ ABSL_GUARDED_BY(mutex_);  // Null once it has finished.
+  bool wants_recovery_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
-  std::thread thread_;
+  std::array<std::thread, 2> threads_;
 };
 
 }  // namespace skiff

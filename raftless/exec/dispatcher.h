@@ -44,11 +44,14 @@ class Dispatcher {
   }
 
   // Runs `work`, which takes a Batch& and returns a StatusOr, and syncs its writes. The `done` of
-  // every write that ran is called on one thread, in the order in which they ran.
+  // every write that ran is called in the order in which they ran, and one at a time.
   template <typename Work, typename Receiver>
-  void Write(const AuthDecision& decision, Cost cost, Work work, Receiver done) {
+  void Write(const AuthDecision& decision, Cost cost, Work work, Receiver done,
+             Overlap overlap = Overlap::kNever) {
     if (!decision.status().ok()) return done(decision.status());
-    AdmitWrite(decision.caller(), cost, MakeJob<Batch>(std::move(work), std::move(done)));
+    JobPtr<Batch> job = MakeJob<Batch>(std::move(work), std::move(done));
+    job->overlap = overlap;
+    AdmitWrite(decision.caller(), cost, std::move(job));
   }
 
   // Like Write(), for the node's own background work, which comes one write at a time and takes no

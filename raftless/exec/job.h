@@ -12,6 +12,10 @@
 
 namespace skiff {
 
+// Whether a write may run while the batch before its own is still being synced. One that may must
+// depend only on the store, and on nothing in memory that an earlier write's `done` changes.
+enum class Overlap { kNever, kAllowed };
+
 // A request's work on its `Input`: a Reader or a Batch.
 template <typename Input>
 class Job {
@@ -26,6 +30,7 @@ class Job {
   AdmissionController::Permit permit;
   MemoryBudget::Charge charge;
   bool refusable = false;  // The job is refused if memory runs short before it runs.
+  Overlap overlap = Overlap::kNever;
 };
 
 template <typename Input>

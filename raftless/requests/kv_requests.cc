@@ -66,7 +66,7 @@ void KvRequests::Write(const Caller& caller, Request request, Done<Response> don
         SKIFF_TRY(alarms_.Check(batch, GrowthBytes(request)));
         return Execute(batch, std::move(request));
       },
-      std::move(done));
+      std::move(done), Overlap::kAllowed);
 }
 
 void KvRequests::Range(const Caller& caller, RangeRequest request, Done<RangeResponse> done) {

@@ -53,7 +53,8 @@ void LeaseRequests::Grant(const Caller& caller, seconds ttl, LeaseId id, Done<Le
       [this, done = std::move(done)](absl::StatusOr<LeaseResponse> lease) mutable {
         if (lease.ok()) lessor_.Add(lease->id, lease->ttl);
         done(std::move(lease));
-      });
+      },
+      Overlap::kAllowed);
 }
 
 void LeaseRequests::Revoke(const Caller& caller, LeaseId id, Done<Revision> done) {

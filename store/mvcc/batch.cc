@@ -2,62 +2,78 @@
 
 #include <skiff/error.h>
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "store/base/status_macros.h"
 #include "store/mvcc/compaction.h"
+#include "store/tables/overlay.h"
 
 namespace skiff {
 namespace {
 
-// A value up to this size is copied into `keys`, so that reading it takes one look-up rather than
-// two. Larger ones would be costly to write twice, and would slow down counting.
-constexpr int64_t kMaxCopiedValueBytes = 512;
+// A revoke lists this many keys at a time, so that it holds no second copy of them all.
+constexpr size_t kKeysPerStep = 1024;
 
 }  // namespace
 
+Batch::Batch(std::shared_ptr<const Tables> base, const StoreState& state)
+    : tables_(std::make_unique<Overlay>(writes_, std::move(base))), state_(state) {}
+
 absl::Status Batch::Apply(absl::FunctionRef<absl::Status()> request) {
-  const StoreState before = state_;
-  request_start_ = changes_.size();
+  const StoreState state_before = state_;
+  const Counts counts_before = counts_;
+  next_sub_revision_ = 0;
   writes_->Mark();
   absl::Status status = request();
   if (!status.ok()) {
     writes_->Rollback();
-    changes_.resize(request_start_);
-    state_ = before;
+    state_ = state_before;
+    counts_ = counts_before;
   }
   return status;
 }
 
 Position Batch::NextPosition() {
-  const auto sub_revision = static_cast<int64_t>(changes_.size() - request_start_);
-  if (sub_revision == 0) state_.revision = state_.revision + 1;
-  return {state_.revision, sub_revision};
+  if (next_sub_revision_ == 0) {
+    state_.revision = state_.revision + 1;
+    if (time_) state_.time = std::max(state_.time, *time_);
+  }
+  return {state_.revision, next_sub_revision_++};
 }
 
-void Batch::Put(std::string key, std::string value, LeaseId lease,
+std::optional<Timestamp> Batch::RevisionTime() const {
+  return time_ ? std::optional(state_.time) : std::nullopt;
+}
+
+void Batch::Put(std::string_view key, std::string_view value, LeaseId lease,
                 const std::optional<Version>& replaced) {
   const Position position = NextPosition();
   const Version version{.position = position,
                         .created = replaced ? replaced->created : position.revision,
                         .version = replaced ? replaced->version + 1 : 1,
                         .lease = lease,
-                        .value_bytes = std::ssize(value)};
+                        .value_bytes = std::ssize(value),
+                        .value = value};
   if (!replaced) ++state_.live_keys;
-  Record(std::move(key), std::move(value), version, replaced);
+  Record(key, version, replaced, RevisionTime());
 }
 
-void Batch::Delete(std::string key, const Version& replaced) {
+void Batch::Delete(std::string_view key, const Version& replaced) {
   --state_.live_keys;
-  Record(std::move(key), "", {.position = NextPosition()}, replaced);
+  const Position position = NextPosition();
+  Record(key, {.position = position}, replaced, RevisionTime());
 }
 
-absl::Status Batch::Import(std::string_view key, const Version& version) {
+absl::Status Batch::Import(std::string_view key, const Version& version,
+                           std::optional<Timestamp> time) {
   SKIFF_ASSIGN(std::optional<Version> replaced, reader().FindNewest(key));
   if (replaced && replaced->is_deletion()) replaced.reset();
   state_.live_keys += (version.is_deletion() ? 0 : 1) - (replaced ? 1 : 0);
   state_.revision = std::max(state_.revision, version.position.revision);
-  Record(std::string(key), std::string(*version.value), version, replaced);
+  if (time) state_.time = std::max(state_.time, *time);
+  Record(key, version, replaced, time);
   return absl::OkStatus();
 }
 
@@ -66,11 +82,9 @@ void Batch::Advance(Revision revision) {
   SaveState();
 }
 
-void Batch::Record(std::string key, std::string value, Version version,
-                   const std::optional<Version>& replaced) {
-  version.value.reset();
-  LogRecord record{key, version};
-  record.version.value = value;
+void Batch::Record(std::string_view key, Version version, const std::optional<Version>& replaced,
+                   std::optional<Timestamp> time) {
+  LogRecord record{.key = key, .version = version, .time = time};
   LeaseId old_lease;
   if (replaced) {
     Version old = *replaced;
@@ -81,19 +95,16 @@ void Batch::Record(std::string key, std::string value, Version version,
     old_lease = old.lease;
   }
   writes_->Put(Table::kLog, LogKey(version.position), Encode(record));
-  writes_->Put(Table::kKeys, key,
-               Encode(version.value_bytes <= kMaxCopiedValueBytes ? record.version : version));
+  // RocksDB merges `keys` over and over, and would rewrite a value each time. It never merges
+  // `log`.
+  version.value.reset();
+  writes_->Put(Table::kKeys, key, Encode(version));
   if (old_lease != version.lease) {
     if (old_lease) writes_->Delete(Table::kLeases, AttachmentKey(old_lease, key));
     if (version.lease) writes_->Put(Table::kLeases, AttachmentKey(version.lease, key), "");
   }
   state_.log_bytes += LogBytes(key, version.value_bytes);
-
-  Event event{version.is_deletion() ? Event::Type::kDelete : Event::Type::kPut,
-              ToKeyValue("", version)};
-  event.kv.key = std::move(key);
-  event.kv.value = std::move(value);
-  changes_.push_back({std::move(event), record.replaced});
+  ++(version.is_deletion() ? counts_.deletes : counts_.puts);
 }
 
 absl::Status Batch::GrantLease(const LeaseRecord& lease) {
@@ -111,11 +122,17 @@ void Batch::UpdateLease(const LeaseRecord& lease) {
 absl::Status Batch::RevokeLease(LeaseId id) {
   SKIFF_ASSIGN(const auto existing, reader().FindLease(id));
   if (!existing) return MakeError(Error::kLeaseNotFound);
-  SKIFF_ASSIGN(std::vector<std::string> keys, reader().KeysOf(id));
-  for (std::string& key : keys) {
-    SKIFF_ASSIGN(const std::optional<Version> version, reader().Find(key, revision()));
-    if (!version) return absl::DataLossError("corruption: a lease holds a key that does not exist");
-    Delete(std::move(key), *version);
+  for (std::string from;;) {
+    SKIFF_ASSIGN(const std::vector<std::string> keys, reader().KeysOf(id, from, kKeysPerStep));
+    for (const std::string& key : keys) {
+      SKIFF_ASSIGN(const std::optional<Version> version, reader().Find(key, revision()));
+      if (!version) {
+        return absl::DataLossError("corruption: a lease holds a key that does not exist");
+      }
+      Delete(key, *version);
+    }
+    if (keys.size() < kKeysPerStep) break;
+    from = keys.back() + '\0';
   }
   writes_->Delete(Table::kLeases, LeaseKey(id));
   return absl::OkStatus();
@@ -130,7 +147,7 @@ absl::Status Batch::Compact(Revision compact_revision) {
 }
 
 absl::StatusOr<bool> Batch::CompactPhysically() {
-  SKIFF_TRY(PhysicalCompactionStep(*writes_, state_));
+  SKIFF_TRY(PhysicalCompactionStep(*tables_, *writes_, state_));
   SaveState();
   return IsPhysicallyCompacted(state_);
 }
@@ -142,5 +159,15 @@ void Batch::PutRecord(std::string_view name, std::string_view value) {
 void Batch::DeleteRecord(std::string_view name) { writes_->Delete(Table::kMeta, name); }
 
 void Batch::SaveState() { PutRecord(kStateKey, Encode(state_)); }
+
+SealedBatch Batch::Seal() && {
+  if (!writes_->empty()) {
+    ++state_.commit;
+    SaveState();
+  }
+  writes_->Mark();  // Frees what a rollback would have needed.
+  tables_.reset();
+  return {std::move(writes_), state_, counts_.puts, counts_.deletes};
+}
 
 }  // namespace skiff

@@ -8,32 +8,31 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "store/mvcc/format.h"
 #include "store/mvcc/reader.h"
+#include "store/mvcc/sealed_batch.h"
 #include "store/tables/indexed_batch.h"
 
 namespace skiff {
 
-// An event on its way to watchers.
-struct Change {
-  Event event;
-  std::optional<Position> replaced;
-};
-
-// The writes of several requests, which Store::Commit() makes durable together. Each request sees
-// those before it, and nobody else sees any until the commit. Only one thread may use it.
+// The writes of several requests, which become durable together. Each request sees those before it.
+// Only one thread may use it.
 class Batch {
  public:
-  Batch(std::unique_ptr<Tables> base, const StoreState& state)
-      : writes_(std::make_unique<IndexedBatch>(std::move(base))), state_(state) {}
+  // The batch reads from `base`, which `state` describes.
+  Batch(std::shared_ptr<const Tables> base, const StoreState& state);
+
+  // Sets the time of the revisions that follow, which is otherwise unknown. If the clock has gone
+  // back, they keep the time of the newest revision.
+  void SetTime(Timestamp now) { time_ = now; }
 
   // Runs one request. Its changes to keys share a revision. If it fails, it leaves nothing behind.
   absl::Status Apply(absl::FunctionRef<absl::Status()> request);
 
   Reader reader() {
-    Reader reader(*writes_, state_);
+    Reader reader(*tables_, state_);
     reader.TallyInto(read_bytes_);
     return reader;
   }
@@ -43,13 +42,14 @@ class Batch {
   int64_t size_bytes() const { return writes_->size_bytes() + read_bytes_; }
 
   // `replaced` is the key's live version, which the caller has had to look up anyway.
-  void Put(std::string key, std::string value, LeaseId lease,
+  void Put(std::string_view key, std::string_view value, LeaseId lease,
            const std::optional<Version>& replaced);
-  void Delete(std::string key, const Version& replaced);
+  void Delete(std::string_view key, const Version& replaced);
 
   // Adds a change exactly as another store made it, to fill a new store. `version` must include its
   // value, and be newer than the key's other changes.
-  absl::Status Import(std::string_view key, const Version& version);
+  absl::Status Import(std::string_view key, const Version& version,
+                      std::optional<Timestamp> time = {});
   // Raises the store's revision to `revision`, if it is lower.
   void Advance(Revision revision);
 
@@ -72,20 +72,31 @@ class Batch {
   void PutRecord(std::string_view name, std::string_view value);
   void DeleteRecord(std::string_view name);
 
+  // Ends the batch. If it has writes, it becomes the next commit of its timeline.
+  SealedBatch Seal() &&;
+
  private:
-  friend class Store;
+  // What a request that fails must take back, besides its writes.
+  struct Counts {
+    int64_t puts = 0;
+    int64_t deletes = 0;
+  };
 
   Position NextPosition();
-  // Writes one change to every table that it concerns.
-  void Record(std::string key, std::string value, Version version,
-              const std::optional<Version>& replaced);
+  // Writes one change to every table that it concerns. `version` includes its value.
+  void Record(std::string_view key, Version version, const std::optional<Version>& replaced,
+              std::optional<Timestamp> time);
+  std::optional<Timestamp> RevisionTime() const;
+  // Makes sure that a batch which changes only the state is committed.
   void SaveState();
 
-  std::unique_ptr<IndexedBatch> writes_;
+  std::shared_ptr<IndexedBatch> writes_ = std::make_shared<IndexedBatch>();
+  std::unique_ptr<Tables> tables_;  // The writes on top of the base.
   StoreState state_;
-  std::vector<Change> changes_;
+  std::optional<Timestamp> time_;
+  Counts counts_;
   int64_t read_bytes_ = 0;
-  size_t request_start_ = 0;  // The running request's first entry in changes_.
+  int64_t next_sub_revision_ = 0;  // Of the running request.
   absl::flat_hash_set<int64_t> granted_;
 };
 

@@ -30,7 +30,8 @@ void DropFromLog(IndexedBatch& writes, StoreState& state, Position position, std
 }
 
 // Removes what no read at the change's revision or later needs.
-absl::Status DropReplaced(IndexedBatch& writes, StoreState& state, const LogEntry& change) {
+absl::Status DropReplaced(const Tables& tables, IndexedBatch& writes, StoreState& state,
+                          const LogEntry& change) {
   if (change.replaced && change.replaced->revision < change.position.revision) {
     DropFromLog(writes, state, *change.replaced, change.key, change.replaced_value_bytes);
   }
@@ -41,7 +42,7 @@ absl::Status DropReplaced(IndexedBatch& writes, StoreState& state, const LogEntr
   // compaction. A store that is over its quota cannot make the new revision that one would need.
   state.log_bytes -= LogBytes(change.key, 0);
   std::string bytes;
-  SKIFF_ASSIGN(const bool found, writes.Get(Table::kKeys, change.key, bytes));
+  SKIFF_ASSIGN(const bool found, tables.Get(Table::kKeys, change.key, bytes));
   if (!found) return absl::DataLossError("corruption: the log names a key that the index lacks");
   SKIFF_ASSIGN(const Version newest, DecodeVersion(bytes));
   if (newest.position == change.position) writes.Delete(Table::kKeys, change.key);
@@ -62,7 +63,7 @@ bool IsPhysicallyCompacted(const StoreState& state) {
   return state.replaced_removed_to.revision > state.compacted;
 }
 
-absl::Status PhysicalCompactionStep(IndexedBatch& writes, StoreState& state) {
+absl::Status PhysicalCompactionStep(const Tables& tables, IndexedBatch& writes, StoreState& state) {
   if (IsPhysicallyCompacted(state)) return absl::OkStatus();
   const Revision compact_revision = state.compacted;
 
@@ -88,11 +89,11 @@ absl::Status PhysicalCompactionStep(IndexedBatch& writes, StoreState& state) {
   const Position start = state.deletions_removed_to.revision < compact_revision
                              ? state.deletions_removed_to
                              : state.replaced_removed_to;
-  SKIFF_TRY(Reader(writes, state).ForEachChange(start, collect));
+  SKIFF_TRY(Reader(tables, state).ForEachChange(start, collect));
 
   for (const LogEntry& change : entries) {
     if (change.position >= state.replaced_removed_to) {
-      SKIFF_TRY(DropReplaced(writes, state, change));
+      SKIFF_TRY(DropReplaced(tables, writes, state, change));
     }
     if (change.position.revision < compact_revision) DropWatchOnly(writes, state, change);
   }

@@ -23,6 +23,7 @@ namespace skiff {
 bool IsPhysicallyCompacted(const StoreState& state);
 
 // Does a bounded amount of the work, and advances the cursors in `state`.
-absl::Status PhysicalCompactionStep(IndexedBatch& writes, StoreState& state);
+// `tables` must show `writes`.
+absl::Status PhysicalCompactionStep(const Tables& tables, IndexedBatch& writes, StoreState& state);
 
 }  // namespace skiff

@@ -5,9 +5,6 @@
 namespace skiff {
 namespace {
 
-// Room for thousands of listings under way, or for one with the longest keys allowed.
-constexpr size_t kCapacityBytes = 4 << 20;
-
 size_t EntryBytes(const auto& entry) {
   const auto& [revision, end, key] = entry.first;
   return 256 + end.size() + key.size();
@@ -30,7 +27,7 @@ void CountCache::Remember(const KeyRange& keys, Revision at, Tail tail) {
   if (!is_new) return;
   oldest_first_.push_back(it);
   size_bytes_ += EntryBytes(*it);
-  while (size_bytes_ > kCapacityBytes) {
+  while (size_bytes_ > capacity_bytes_) {
     size_bytes_ -= EntryBytes(*oldest_first_.front());
     counts_.erase(oldest_first_.front());
     oldest_first_.pop_front();

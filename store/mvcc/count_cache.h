@@ -22,12 +22,16 @@ class CountCache {
     int64_t count = 0;
   };
 
+  explicit CountCache(int64_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
+
   // Returns the longest tail of `keys` whose count at revision `at` is known.
   std::optional<Tail> Find(const KeyRange& keys, Revision at) const;
   void Remember(const KeyRange& keys, Revision at, Tail tail);
 
  private:
   using Counts = std::map<std::tuple<Revision, std::string /*end*/, std::string /*key*/>, int64_t>;
+
+  const size_t capacity_bytes_;
 
   mutable Mutex mutex_;
   Counts counts_ ABSL_GUARDED_BY(mutex_);

@@ -8,6 +8,12 @@ namespace {
 
 constexpr size_t kRoomForNumbers = 48;
 
+// Starts a log record that has a time. One without starts with its key's size, which is never zero.
+constexpr char kTimeMark = 0;
+
+void PutTime(std::string& out, Timestamp time) { PutVarint(out, time.time_since_epoch().count()); }
+Timestamp GetTime(Decoder& in) { return Timestamp(std::chrono::milliseconds(in.Varint())); }
+
 void PutPosition(std::string& out, Position position) {
   PutVarint(out, position.revision.value);
   PutVarint(out, position.sub_revision);
@@ -67,7 +73,7 @@ std::string LeaseKey(LeaseId id) {
 }
 
 std::string AttachmentKey(LeaseId id, std::string_view key) {
-  std::string out = "k";
+  std::string out(kAttachmentPrefix);
   PutFixed64(out, id.value);
   return out.append(key);
 }
@@ -75,7 +81,6 @@ std::string AttachmentKey(LeaseId id, std::string_view key) {
 std::string Encode(const Version& version) {
   const std::string_view value = version.value.value_or("");
   std::string out;
-  out.reserve(kRoomForNumbers + value.size());
   PutPosition(out, version.position);
   PutMetadata(out, version);
   PutVarint(out, version.value_bytes);
@@ -96,6 +101,10 @@ std::string Encode(const LogRecord& record) {
   const std::string_view value = record.version.value.value_or("");
   std::string out;
   out.reserve(kRoomForNumbers + record.key.size() + value.size());
+  if (record.time) {
+    out += kTimeMark;
+    PutTime(out, *record.time);
+  }
   PutSized(out, record.key);
   PutMetadata(out, record.version);
   PutPosition(out, record.replaced.value_or(Position()));
@@ -106,7 +115,12 @@ std::string Encode(const LogRecord& record) {
 
 absl::StatusOr<LogRecord> DecodeLogRecord(Position position, std::string_view bytes) {
   Decoder in(bytes);
-  LogRecord record{in.Sized(), GetMetadata(in, position)};
+  std::optional<Timestamp> time;
+  if (bytes.starts_with(kTimeMark)) {
+    in.Bytes(1);
+    time = GetTime(in);
+  }
+  LogRecord record{.key = in.Sized(), .version = GetMetadata(in, position), .time = time};
   if (const Position replaced = GetPosition(in); replaced != Position()) record.replaced = replaced;
   record.replaced_value_bytes = in.Varint();
   const std::string_view value = in.Rest();
@@ -140,13 +154,22 @@ std::string Encode(const StoreState& state) {
   PutPosition(out, state.deletions_removed_to);
   PutVarint(out, state.live_keys);
   PutVarint(out, state.log_bytes);
+  if (state.commit == 0) return out;
+  PutFixed64(out, state.timeline);
+  PutVarint(out, state.commit);
+  PutTime(out, state.time);
   return out;
 }
 
 absl::StatusOr<StoreState> DecodeStoreState(std::string_view bytes) {
   Decoder in(bytes);
-  const StoreState state{Revision(in.Varint()), Revision(in.Varint()), GetPosition(in),
-                         GetPosition(in),       in.Varint(),           in.Varint()};
+  StoreState state{Revision(in.Varint()), Revision(in.Varint()), GetPosition(in),
+                   GetPosition(in),       in.Varint(),           in.Varint()};
+  if (!in.empty()) {
+    state.timeline = in.Fixed64();
+    state.commit = in.Varint();
+    state.time = GetTime(in);
+  }
   SKIFF_TRY(in.Finish("store state"));
   return state;
 }

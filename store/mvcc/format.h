@@ -46,7 +46,8 @@ struct Version {
   int64_t version = 0;  // Zero marks a deletion.
   LeaseId lease{};
   int64_t value_bytes = 0;
-  // A copy of the value, if it is small. It points into the bytes that were decoded.
+  // The value, if the record has it. In `keys` only format 1 wrote one, of up to 512 bytes. It
+  // points into the bytes that were decoded.
   std::optional<std::string_view> value{};
 
   bool is_deletion() const { return version == 0; }
@@ -59,6 +60,8 @@ struct LogRecord {
   // The live version that this one replaced, if any.
   std::optional<Position> replaced{};
   int64_t replaced_value_bytes = 0;
+  // When the change was made. Unknown for one that was imported, or written in format 1.
+  std::optional<Timestamp> time{};
 };
 
 struct LeaseRecord {
@@ -69,7 +72,7 @@ struct LeaseRecord {
   std::optional<std::chrono::milliseconds> deadline{};
 };
 
-// The store's counters. Every batch that changes them saves them too.
+// The store's counters. Every batch that writes anything saves them too.
 struct StoreState {
   Revision revision{1};
   Revision compacted{-1};  // The compact revision. Reads below it are refused.
@@ -79,6 +82,12 @@ struct StoreState {
   Position deletions_removed_to{};
   int64_t live_keys = 0;
   int64_t log_bytes = 0;  // LogBytes() summed over the log, less compacted deletions.
+
+  // Together these two name a commit. A new store, and so a restored one, starts a timeline with a
+  // random id, and numbers its commits from 1. Both are zero until the first commit in format 2.
+  uint64_t timeline = 0;
+  int64_t commit = 0;
+  Timestamp time{};  // Of the newest revision that has one. Revisions' times never fall.
 };
 
 // The size that a change counts for until physical compaction removes it.
@@ -87,6 +96,7 @@ inline int64_t LogBytes(std::string_view key, int64_t value_bytes) {
 }
 
 inline constexpr std::string_view kStateKey = "state";
+inline constexpr std::string_view kAttachmentPrefix = "k";
 inline constexpr std::string_view kLeasePrefix = "l";
 
 std::string LogKey(Position position);

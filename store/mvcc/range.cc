@@ -21,6 +21,13 @@ bool InKeyOrder(const RangeRequest& request) {
   return request.sort_target == SortTarget::kKey && request.sort_order != SortOrder::kDescend;
 }
 
+bool InReverseKeyOrder(const RangeRequest& request) {
+  return request.sort_target == SortTarget::kKey && request.sort_order == SortOrder::kDescend;
+}
+
+// The scan goes in whichever direction makes this true, so such a reply needs no sorting.
+bool InScanOrder(const RangeRequest& request) { return request.sort_target == SortTarget::kKey; }
+
 std::strong_ordering Order(const KeyValue& a, const KeyValue& b, SortTarget target) {
   switch (target) {
     case SortTarget::kVersion:
@@ -37,7 +44,7 @@ std::strong_ordering Order(const KeyValue& a, const KeyValue& b, SortTarget targ
   return a.key <=> b.key;
 }
 
-// Picks a reply's keys from those offered in key order.
+// Picks a reply's keys from those offered in the order of the scan.
 class Selection {
  public:
   Selection(Reader& reader, const RangeRequest& request, int64_t page_bytes)
@@ -46,11 +53,11 @@ class Selection {
         room_bytes_(page_bytes),
         limit_(request.limit > 0 ? request.limit : kNoLimit),
         // Given a target but no order or bounds, etcd sorts only the first limit + 1 keys.
-        takes_first_(InKeyOrder(request) ||
+        takes_first_(InScanOrder(request) ||
                      (request.sort_order == SortOrder::kNone && !HasRevisionBounds(request))) {}
 
   // Whether no further key could change the reply.
-  bool full() const { return request_.count_only || (takes_first_ && matches_ > limit_); }
+  bool full() const { return takes_first_ && matches_ > limit_; }
 
   absl::Status Offer(std::string_view key, const Version& version) {
     if (!Within(version.position.revision, request_.min_mod_revision, request_.max_mod_revision) ||
@@ -58,7 +65,7 @@ class Selection {
       return absl::OkStatus();
     }
     ++matches_;
-    if (InKeyOrder(request_) && matches_ > limit_) return absl::OkStatus();
+    if (InScanOrder(request_) && matches_ > limit_) return absl::OkStatus();
 
     Pick pick{ToKeyValue(key, version)};
     if (request_.sort_target == SortTarget::kValue || (version.value && !request_.keys_only)) {
@@ -77,17 +84,18 @@ class Selection {
     SortAndCut();
     response.more = matches_ > limit_;
     response.kvs.reserve(picks_.size());
+    std::vector<Reader::WantedValue> wanted;
     for (Pick& pick : picks_) {
+      KeyValue& kv = response.kvs.emplace_back(std::move(pick.kv));
       if (request_.keys_only) {
-        pick.kv.value = std::string();
+        kv.value = std::string();
         // etcd's index does not hold leases; it has them only if it had to read the values.
-        if (request_.sort_target != SortTarget::kValue) pick.kv.lease = LeaseId();
+        if (request_.sort_target != SortTarget::kValue) kv.lease = LeaseId();
       } else if (pick.unloaded) {
-        SKIFF_ASSIGN(pick.kv.value, reader_.ValueOf(*pick.unloaded));
+        wanted.push_back({pick.unloaded->position, pick.unloaded->value_bytes, &kv.value});
       }
-      response.kvs.push_back(std::move(pick.kv));
     }
-    return absl::OkStatus();
+    return reader_.LoadValues(wanted);
   }
 
  private:
@@ -97,7 +105,7 @@ class Selection {
   };
 
   void SortAndCut() {
-    if (InKeyOrder(request_)) return;
+    if (InScanOrder(request_)) return;
     const bool descend = request_.sort_order == SortOrder::kDescend;
     std::ranges::sort(picks_, [&](const Pick& a, const Pick& b) {
       const std::strong_ordering order = Order(a.kv, b.kv, request_.sort_target);
@@ -116,30 +124,33 @@ class Selection {
   std::vector<Pick> picks_;
 };
 
-// Counts a range's keys as they are offered, until it reaches a tail whose count is known.
-class Counter {
- public:
-  Counter(bool wanted, std::optional<CountCache::Tail> tail)
-      : done_(!wanted), tail_(std::move(tail)) {}
+// Counts the keys of `rest`, which ends where a request's range does, or at a known tail of it.
+absl::StatusOr<int64_t> CountUpToTail(Reader& reader, KeyRange rest, Revision at,
+                                      const std::optional<CountCache::Tail>& tail) {
+  if (tail) rest.end = tail->key;
+  SKIFF_ASSIGN(const int64_t count, reader.CountKeys(rest, at));
+  return count + (tail ? tail->count : 0);
+}
 
-  bool done() const { return done_; }
-  int64_t count() const { return count_; }
-
-  void Offer(std::string_view key) {
-    if (done_) return;
-    if (tail_ && key >= tail_->key) {
-      count_ += tail_->count;
-      done_ = true;
-    } else {
-      ++count_;
-    }
-  }
-
- private:
-  bool done_;
-  const std::optional<CountCache::Tail> tail_;
-  int64_t count_ = 0;
+// Where a scan stopped, having visited `visited` keys up to and including `last_key`.
+struct ScanEnd {
+  int64_t visited = 0;
+  std::optional<std::string> last_key{};  // None if the scan reached the end of the range.
 };
+
+absl::StatusOr<int64_t> CountRange(Reader& reader, const RangeRequest& request, Revision at,
+                                   const ScanEnd& scan) {
+  if (!request.count_only && (!scan.last_key || request.keys.is_single())) return scan.visited;
+  const CountCache* const cache = request.keys.is_single() ? nullptr : reader.counts();
+  const auto tail = cache != nullptr ? cache->Find(request.keys, at) : std::nullopt;
+  if (request.count_only || InReverseKeyOrder(request) || (tail && tail->key <= *scan.last_key)) {
+    return CountUpToTail(reader, request.keys, at, tail);
+  }
+  KeyRange rest = request.keys;
+  rest.key = *scan.last_key + '\0';
+  SKIFF_ASSIGN(const int64_t count, CountUpToTail(reader, std::move(rest), at, tail));
+  return scan.visited + count;
+}
 
 }  // namespace
 
@@ -157,21 +168,29 @@ absl::StatusOr<RangeResponse> ExecuteRange(Reader& reader, const RangeRequest& r
   const Revision at = request.revision > Revision() ? request.revision : reader.revision();
   SKIFF_TRY(reader.CheckReadable(at));
 
-  const bool wants_count = request.count || request.count_only;
-  CountCache* const cache = wants_count && !request.keys.is_single() ? reader.counts() : nullptr;
-  Counter counter(wants_count, cache != nullptr ? cache->Find(request.keys, at) : std::nullopt);
   Selection selection(reader, request, page_bytes);
-  SKIFF_TRY(reader.ForEachKey(
-      request.keys, at,
-      [&](std::string_view key, const Version& version) -> absl::StatusOr<ScanControl> {
-        counter.Offer(key);
-        if (!selection.full()) SKIFF_TRY(selection.Offer(key, version));
-        return selection.full() && counter.done() ? ScanControl::kStop : ScanControl::kContinue;
-      }));
-
-  RangeResponse response{.revision = reader.revision(), .count = counter.count()};
+  ScanEnd scan;
+  const auto offer = [&](std::string_view key,
+                         const Version& version) -> absl::StatusOr<ScanControl> {
+    ++scan.visited;
+    SKIFF_TRY(selection.Offer(key, version));
+    if (!selection.full()) return ScanControl::kContinue;
+    scan.last_key = key;
+    return ScanControl::kStop;
+  };
+  RangeResponse response{.revision = reader.revision()};
+  if (!request.count_only) {
+    using enum Reader::Direction;
+    SKIFF_TRY(reader.ForEachKey(request.keys, at, offer,
+                                InReverseKeyOrder(request) ? kBackwards : kForwards));
+  }
+  if (request.count || request.count_only) {
+    SKIFF_ASSIGN(response.count, CountRange(reader, request, at, scan));
+  }
   SKIFF_TRY(selection.Finish(response));
-  if (cache != nullptr && response.more && IsPlainPage(request)) {
+
+  CountCache* const cache = reader.counts();
+  if (cache != nullptr && request.count && response.more && IsPlainPage(request)) {
     cache->Remember(request.keys, at,
                     {response.kvs.back().key + '\0', response.count - std::ssize(response.kvs)});
   }

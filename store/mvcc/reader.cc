@@ -3,9 +3,39 @@
 #include <absl/strings/str_cat.h>
 #include <skiff/error.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "store/base/status_macros.h"
 
 namespace skiff {
+namespace {
+
+// How many values to ask the tables for at once.
+constexpr size_t kValuesPerRead = 256;
+
+absl::Status MissingFromLog(Position position) {
+  return absl::DataLossError(absl::StrCat("corruption: the log lacks change ",
+                                          position.sub_revision, " of revision ",
+                                          position.revision.value));
+}
+
+// Reads a record that a version or another record names, and that must therefore exist.
+absl::StatusOr<std::string> ReadLog(const Tables& tables, Position position) {
+  std::string bytes;
+  SKIFF_ASSIGN(const bool found, tables.Get(Table::kLog, LogKey(position), bytes));
+  if (!found) return MissingFromLog(position);
+  return bytes;
+}
+
+absl::StatusOr<std::string> ValueIn(Position position, std::string record_bytes) {
+  SKIFF_ASSIGN(const LogRecord record, DecodeLogRecord(position, record_bytes));
+  // The value ends the record.
+  record_bytes.erase(0, record_bytes.size() - record.version.value_bytes);
+  return record_bytes;
+}
+
+}  // namespace
 
 absl::Status Reader::CheckReadable(Revision at) const {
   if (at > state_.revision) return MakeError(Error::kFutureRevision);
@@ -13,17 +43,34 @@ absl::Status Reader::CheckReadable(Revision at) const {
   return absl::OkStatus();
 }
 
-absl::Status Reader::ForEachKey(const KeyRange& keys, Revision at, VersionVisitor visit) {
+absl::Status Reader::ForEachKey(const KeyRange& keys, Revision at, VersionVisitor visit,
+                                Direction direction) {
+  return ScanKeys(keys, visit, {.backwards = direction == Direction::kBackwards, .live_at = at});
+}
+
+absl::StatusOr<int64_t> Reader::CountKeys(const KeyRange& keys, Revision at) {
+  int64_t count = 0;
+  const auto count_one = [&](std::string_view, const Version&) {
+    ++count;
+    return ScanControl::kContinue;
+  };
+  SKIFF_TRY(ScanKeys(keys, count_one, {.live_at = at, .counted = &count}));
+  return count;
+}
+
+absl::Status Reader::ScanKeys(const KeyRange& keys, VersionVisitor visit,
+                              const ScanOptions& options) {
+  const auto visit_row = [&](std::string_view key, std::string_view newest) {
+    return VisitAt(key, newest, *options.live_at, visit);
+  };
   if (keys.is_single()) {
     std::string newest;
-    SKIFF_ASSIGN(const bool found, tables_.Get(Table::kKeys, keys.key, newest));
-    return found ? VisitAt(keys.key, newest, at, visit).status() : absl::OkStatus();
+    SKIFF_ASSIGN(const bool found, tables_.Get(Table::kKeys, keys.key, newest, options.live_at));
+    return found ? visit_row(keys.key, newest).status() : absl::OkStatus();
   }
   if (keys.is_empty()) return absl::OkStatus();
   return tables_.Scan(Table::kKeys, keys.key, keys.is_unbounded() ? std::string_view() : keys.end,
-                      [&](std::string_view key, std::string_view newest) {
-                        return VisitAt(key, newest, at, visit);
-                      });
+                      visit_row, options);
 }
 
 absl::StatusOr<ScanControl> Reader::VisitAt(std::string_view key, std::string_view newest_bytes,
@@ -68,26 +115,31 @@ absl::StatusOr<std::optional<Version>> Reader::FindNewest(std::string_view key) 
 absl::StatusOr<std::string> Reader::ValueOf(const Version& version) {
   SKIFF_TRY(Charge(0, version.value_bytes));
   if (version.value) return std::string(*version.value);
-  std::string buffer;
-  SKIFF_ASSIGN(const LogRecord record, ReadLog(version.position, buffer));
-  buffer.erase(0, buffer.size() - record.version.value_bytes);  // The value ends the record.
-  return buffer;
+  SKIFF_ASSIGN(std::string record, ReadLog(tables_, version.position));
+  return ValueIn(version.position, std::move(record));
+}
+
+absl::Status Reader::LoadValues(std::span<const WantedValue> wanted) {
+  for (const WantedValue& one : wanted) SKIFF_TRY(Charge(0, one.bytes));
+  std::vector<Tables::Lookup> lookups;
+  for (; !wanted.empty(); wanted = wanted.subspan(lookups.size())) {
+    lookups.clear();
+    for (const WantedValue& one : wanted.first(std::min(wanted.size(), kValuesPerRead))) {
+      lookups.push_back({LogKey(one.position)});
+    }
+    SKIFF_TRY(tables_.MultiGet(Table::kLog, lookups));
+    for (size_t i = 0; i < lookups.size(); ++i) {
+      if (!lookups[i].found) return MissingFromLog(wanted[i].position);
+      SKIFF_ASSIGN(*wanted[i].value, ValueIn(wanted[i].position, std::move(lookups[i].value)));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<KeyValue> Reader::Load(std::string_view key, const Version& version) {
   KeyValue kv = ToKeyValue(key, version);
   SKIFF_ASSIGN(kv.value, ValueOf(version));
   return kv;
-}
-
-absl::StatusOr<LogRecord> Reader::ReadLog(Position position, std::string& buffer) {
-  SKIFF_ASSIGN(const bool found, tables_.Get(Table::kLog, LogKey(position), buffer));
-  if (!found) {
-    return absl::DataLossError(absl::StrCat("corruption: the log lacks change ",
-                                            position.sub_revision, " of revision ",
-                                            position.revision.value));
-  }
-  return DecodeLogRecord(position, buffer);
 }
 
 absl::Status Reader::ForEachChange(
@@ -101,17 +153,17 @@ absl::Status Reader::ForEachChange(
       });
 }
 
-absl::StatusOr<std::optional<KeyValue>> Reader::Before(const Event& event,
-                                                       std::optional<Position> replaced) {
-  const Revision at = event.kv.mod_revision - 1;
-  if (!replaced || at < state_.compacted || event.kv.create_revision > at) return std::nullopt;
-  if (replaced->revision > at) {  // The key changed twice in one revision.
-    SKIFF_ASSIGN(const std::optional<Version> version, Find(event.kv.key, at));
+absl::StatusOr<std::optional<KeyValue>> Reader::Before(const LogRecord& change) {
+  const Revision at = change.version.position.revision - 1;
+  if (!change.replaced || at < state_.compacted || change.version.created > at) return std::nullopt;
+  Position replaced = *change.replaced;
+  if (replaced.revision > at) {  // The key changed twice in one revision.
+    SKIFF_ASSIGN(const std::optional<Version> version, Find(change.key, at));
     if (!version) return std::nullopt;
     replaced = version->position;
   }
-  std::string buffer;
-  SKIFF_ASSIGN(const LogRecord record, ReadLog(*replaced, buffer));
+  SKIFF_ASSIGN(const std::string bytes, ReadLog(tables_, replaced));
+  SKIFF_ASSIGN(const LogRecord record, DecodeLogRecord(replaced, bytes));
   return ToEvent(record).kv;
 }
 
@@ -133,29 +185,24 @@ absl::StatusOr<std::vector<LeaseRecord>> Reader::Leases() {
   return leases;
 }
 
-absl::StatusOr<std::vector<std::string>> Reader::KeysOf(LeaseId id) {
-  const std::string prefix = AttachmentKey(id, "");
+absl::StatusOr<std::vector<std::string>> Reader::KeysOf(LeaseId id, std::string_view from,
+                                                        size_t limit) {
+  const KeyRange all = KeyRange::Prefix(AttachmentKey(id, ""));
   std::vector<std::string> keys;
-  SKIFF_TRY(
-      ScanPrefix(Table::kLeases, prefix,
-                 [&](std::string_view entry, std::string_view) -> absl::StatusOr<ScanControl> {
-                   SKIFF_TRY(Charge(1, std::ssize(entry)));
-                   keys.emplace_back(entry.substr(prefix.size()));
-                   return ScanControl::kContinue;
-                 }));
+  const auto collect = [&](std::string_view row, std::string_view) -> absl::StatusOr<ScanControl> {
+    SKIFF_TRY(Charge(1, std::ssize(row)));
+    keys.emplace_back(row.substr(all.key.size()));
+    return keys.size() < limit ? ScanControl::kContinue : ScanControl::kStop;
+  };
+  SKIFF_TRY(tables_.Scan(Table::kLeases, AttachmentKey(id, from), all.end, collect,
+                         {.live_at = revision()}));
   return keys;
 }
 
 absl::StatusOr<std::optional<std::string>> Reader::FirstKeyOf(LeaseId id, std::string_view from) {
-  const KeyRange all = KeyRange::Prefix(AttachmentKey(id, ""));
-  std::optional<std::string> first;
-  SKIFF_TRY(tables_.Scan(Table::kLeases, AttachmentKey(id, from), all.end,
-                         [&](std::string_view entry, std::string_view) {
-                           first = entry.substr(all.key.size());
-                           return ScanControl::kStop;
-                         }));
-  SKIFF_TRY(Charge(1, 0));
-  return first;
+  SKIFF_ASSIGN(std::vector<std::string> keys, KeysOf(id, from, 1));
+  if (keys.empty()) return std::nullopt;
+  return std::move(keys.front());
 }
 
 absl::StatusOr<std::optional<std::string>> Reader::FindRecord(std::string_view name) {

@@ -6,8 +6,10 @@
 
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "store/mvcc/format.h"
 #include "store/tables/tables.h"
@@ -33,6 +35,15 @@ class Reader {
   using VersionVisitor =
       absl::FunctionRef<absl::StatusOr<ScanControl>(std::string_view key, const Version& version)>;
 
+  enum class Direction { kForwards, kBackwards };
+
+  // A value to be read, and where to put it.
+  struct WantedValue {
+    Position position;
+    int64_t bytes;
+    std::string* value;
+  };
+
   Reader(const Tables& tables, const StoreState& state, CountCache* counts = nullptr,
          ReadLimit limit = {})
       : tables_(tables), state_(state), counts_(counts), limit_(limit) {}
@@ -48,27 +59,32 @@ class Reader {
   // Fails with kFutureRevision or kCompacted if `at` cannot be read.
   absl::Status CheckReadable(Revision at) const;
 
-  // Visits in order the keys of the range that were live at `at`. Reads no large value.
-  absl::Status ForEachKey(const KeyRange& keys, Revision at, VersionVisitor visit);
+  // Visits in order the keys of the range that were live at `at`. Reads no value.
+  absl::Status ForEachKey(const KeyRange& keys, Revision at, VersionVisitor visit,
+                          Direction direction = Direction::kForwards);
+  // How many keys ForEachKey() would visit.
+  absl::StatusOr<int64_t> CountKeys(const KeyRange& keys, Revision at);
   // The key's version at `at`, without its value.
   absl::StatusOr<std::optional<Version>> Find(std::string_view key, Revision at);
   // The key's newest version, without its value. Unlike Find(), it may return a deletion.
   absl::StatusOr<std::optional<Version>> FindNewest(std::string_view key);
   absl::StatusOr<std::string> ValueOf(const Version& version);
+  // Cheaper than reading the values one by one.
+  absl::Status LoadValues(std::span<const WantedValue> wanted);
   absl::StatusOr<KeyValue> Load(std::string_view key, const Version& version);
 
   // Visits the log in order.
   absl::Status ForEachChange(
       Position from, absl::FunctionRef<absl::StatusOr<ScanControl>(const LogRecord&)> visit);
-  // The event's prev_kv. `replaced` is from its log record.
-  absl::StatusOr<std::optional<KeyValue>> Before(const Event& event,
-                                                 std::optional<Position> replaced);
+  // The prev_kv of the change's event.
+  absl::StatusOr<std::optional<KeyValue>> Before(const LogRecord& change);
 
   absl::StatusOr<std::optional<LeaseRecord>> FindLease(LeaseId id);
   absl::StatusOr<std::vector<LeaseRecord>> Leases();
-  // The keys attached to the lease, in key order.
-  absl::StatusOr<std::vector<std::string>> KeysOf(LeaseId id);
-  // The first key attached to the lease that is at or after `from`.
+  // The keys attached to the lease, in key order: those at or after `from`, and at most `limit`.
+  absl::StatusOr<std::vector<std::string>> KeysOf(
+      LeaseId id, std::string_view from = "", size_t limit = std::numeric_limits<size_t>::max());
+  // The first of those.
   absl::StatusOr<std::optional<std::string>> FirstKeyOf(LeaseId id, std::string_view from);
 
   // Named records that the layers above keep outside the key space.
@@ -79,8 +95,7 @@ class Reader {
   // Visits the version that was live at `at`, if any, given the key's entry in `keys`.
   absl::StatusOr<ScanControl> VisitAt(std::string_view key, std::string_view newest_bytes,
                                       Revision at, VersionVisitor visit);
-  // The record points into `buffer`.
-  absl::StatusOr<LogRecord> ReadLog(Position position, std::string& buffer);
+  absl::Status ScanKeys(const KeyRange& keys, VersionVisitor visit, const ScanOptions& options);
   absl::Status ScanPrefix(Table table, std::string_view prefix, Tables::Visitor visit);
   // Counts against the ReadLimit, and fails once that is exceeded.
   absl::Status Charge(int64_t keys, int64_t bytes);

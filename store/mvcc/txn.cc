@@ -98,7 +98,7 @@ absl::StatusOr<PutResponse> RunPut(Batch& batch, PutRequest put) {
   // The key passed CheckPut(), but its own transaction has deleted it since.
   if (!replaced && (put.ignore_value || put.ignore_lease)) return MakeError(Error::kKeyNotFound);
 
-  batch.Put(std::move(put.key), std::move(put.value), put.lease, replaced);
+  batch.Put(put.key, put.value, put.lease, replaced);
   response.revision = batch.revision();
   return response;
 }
@@ -166,18 +166,24 @@ absl::StatusOr<PutResponse> Execute(Batch& batch, PutRequest request) {
 absl::StatusOr<DeleteResponse> Execute(Batch& batch, const DeleteRequest& request) {
   Reader reader = batch.reader();
   DeleteResponse response;
-  std::vector<std::pair<std::string, Version>> deleted;
-  SKIFF_TRY(reader.ForEachKey(
-      request.keys, reader.revision(),
-      [&](std::string_view key, const Version& version) -> absl::StatusOr<ScanControl> {
-        deleted.emplace_back(key, version).second.value.reset();
-        if (request.prev_kv) {
-          SKIFF_ASSIGN(response.prev_kvs.emplace_back(), reader.Load(key, version));
-        }
-        return ScanControl::kContinue;
-      }));
-  for (auto& [key, version] : deleted) batch.Delete(std::move(key), version);
-  response.deleted = std::ssize(deleted);
+  // A scan's visitor must not write, so keys are listed and deleted in steps.
+  constexpr size_t kKeysPerStep = 1024;
+  std::vector<std::pair<std::string, Version>> step;
+  const auto list = [&](std::string_view key,
+                        const Version& version) -> absl::StatusOr<ScanControl> {
+    step.emplace_back(key, version).second.value.reset();
+    if (request.prev_kv) {
+      SKIFF_ASSIGN(response.prev_kvs.emplace_back(), reader.Load(key, version));
+    }
+    return step.size() < kKeysPerStep ? ScanControl::kContinue : ScanControl::kStop;
+  };
+  for (KeyRange rest = request.keys;; step.clear()) {
+    SKIFF_TRY(reader.ForEachKey(rest, reader.revision(), list));
+    for (const auto& [key, version] : step) batch.Delete(key, version);
+    response.deleted += std::ssize(step);
+    if (step.size() < kKeysPerStep) break;
+    rest.key = step.back().first + '\0';
+  }
   response.revision = batch.revision();
   return response;
 }

@@ -52,7 +52,7 @@ absl::Status Import::Prepare() try {
   fs::remove_all(staging_directory() / kStoreFolder);
   fs::remove_all(scratch_path());
   SKIFF_ASSIGN(store_, Store::Open(staging_directory() / kStoreFolder,
-                                   {.cache_bytes = 32 << 20, .sync = false}));
+                                   {.cache_bytes = 32 << 20, .use_caches = false, .sync = false}));
   batch_.emplace(store_->NewBatch());
   return absl::OkStatus();
 } catch (const fs::filesystem_error& error) {

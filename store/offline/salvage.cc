@@ -81,7 +81,7 @@ class Salvage {
     SKIFF_ASSIGN(const LogRecord record, DecodeLogRecord(position, value));
     ReportGapBefore(position.revision);
     logged_ = position.revision;
-    return batch.Import(record.key, record.version);
+    return batch.Import(record.key, record.version, record.time);
   }
 
   void ReportGapBefore(Revision revision) const {

@@ -79,7 +79,7 @@ absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::OpenExisting(
   std::unique_ptr<DataDirectory> directory(new DataDirectory(std::move(absolute), options.env));
   SKIFF_TRY(directory->Lock());
   SKIFF_TRY(directory->ReadFormat());
-  if (!directory->formatted_) return Unusable(directory->path_, "it holds no store");
+  if (!directory->formatted()) return Unusable(directory->path_, "it holds no store");
   return directory;
 }
 
@@ -128,16 +128,17 @@ absl::Status DataDirectory::ReadFormat() {
                     absl::StrCat("its format version is ", version,
                                  ", and this release of Skiff reads up to ", kFormatVersion));
   }
-  formatted_ = true;
+  format_version_ = version;
   return absl::OkStatus();
 }
 
 absl::Status DataDirectory::MarkFormatted() {
+  if (format_version_ == kFormatVersion) return absl::OkStatus();
   MakePrivate(database_path());
   // The database's folder must be durable before the format file, which says that it exists.
   SKIFF_TRY(SyncDirectory(path_));
   SKIFF_TRY(WriteFile(kFormatFile, absl::StrCat(kFormatPrefix, kFormatVersion, "\n")));
-  formatted_ = true;
+  format_version_ = kFormatVersion;
   return absl::OkStatus();
 }
 

@@ -14,7 +14,7 @@ namespace skiff {
 // A data directory, locked against other users for the life of this object.
 class DataDirectory {
  public:
-  static constexpr int kFormatVersion = 1;
+  static constexpr int kFormatVersion = 2;
 
   // Creates the directory if need be. Refuses one that is in use, or in a format we cannot read.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path,
@@ -35,7 +35,8 @@ class DataDirectory {
   std::filesystem::path database_path() const { return path_ / "db"; }
 
   // False until MarkFormatted(), which is the last step of creating a store.
-  bool formatted() const { return formatted_; }
+  bool formatted() const { return format_version_ > 0; }
+  // Records that the directory is in this release's format, unless it says so already.
   absl::Status MarkFormatted();
 
   // A flag is an empty file, so one can be cleared even on a full disk. Changes are durable.
@@ -58,7 +59,7 @@ class DataDirectory {
   const std::filesystem::path path_;
   rocksdb::Env* const env_;
   UniqueFd lock_;
-  bool formatted_ = false;
+  int format_version_ = 0;
 };
 
 }  // namespace skiff

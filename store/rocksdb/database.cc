@@ -63,21 +63,41 @@ class Database::SnapshotTables final : public Tables {
       : database_(database), snapshot_(database.db_->GetSnapshot()) {}
   ~SnapshotTables() override { database_.db_->ReleaseSnapshot(snapshot_); }
 
-  absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override {
-    rocksdb::ReadOptions options;
-    options.snapshot = snapshot_;
-    return database_.Found(database_.db_->Get(options, database_.family(table), key, &value));
+  absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value,
+                           std::optional<Revision>) const override {
+    return database_.Found(database_.db_->Get(Options(), database_.family(table), key, &value));
   }
 
-  absl::Status Scan(Table table, std::string_view from, std::string_view to,
-                    Visitor visit) const override {
+  absl::Status MultiGet(Table table, std::span<Lookup> lookups) const override {
+    std::vector<Lookup*> missing;
+    std::vector<rocksdb::Slice> keys;
+    for (Lookup& lookup : lookups) {
+      if (!lookup.found) keys.emplace_back(missing.emplace_back(&lookup)->key);
+    }
+    if (keys.size() < 2) return Tables::MultiGet(table, lookups);
+    std::vector<rocksdb::PinnableSlice> values(keys.size());
+    std::vector<rocksdb::Status> statuses(keys.size());
+    database_.db_->MultiGet(Options(), database_.family(table), keys.size(), keys.data(),
+                            values.data(), statuses.data());
+    for (size_t i = 0; i < keys.size(); ++i) {
+      SKIFF_ASSIGN(missing[i]->found, database_.Found(statuses[i]));
+      missing[i]->value = values[i].ToStringView();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Scan(Table table, std::string_view from, std::string_view to, Visitor visit,
+                    const ScanOptions& scan) const override {
+    const rocksdb::Slice lower(from);
     const rocksdb::Slice upper(to);
-    rocksdb::ReadOptions options;
-    options.snapshot = snapshot_;
+    rocksdb::ReadOptions options = Options();
+    options.max_skippable_internal_keys = scan.max_skipped;
+    if (scan.backwards) options.iterate_lower_bound = &lower;
     if (!to.empty()) options.iterate_upper_bound = &upper;
     const std::unique_ptr<rocksdb::Iterator> it(
         database_.db_->NewIterator(options, database_.family(table)));
-    for (it->Seek(from); it->Valid(); it->Next()) {
+    scan.backwards ? it->SeekToLast() : it->Seek(from);
+    for (; it->Valid(); scan.backwards ? it->Prev() : it->Next()) {
       SKIFF_ASSIGN(const ScanControl control,
                    visit(it->key().ToStringView(), it->value().ToStringView()));
       if (control == ScanControl::kStop) break;
@@ -86,6 +106,12 @@ class Database::SnapshotTables final : public Tables {
   }
 
  private:
+  rocksdb::ReadOptions Options() const {
+    rocksdb::ReadOptions options;
+    options.snapshot = snapshot_;
+    return options;
+  }
+
   const Database& database_;
   const rocksdb::Snapshot* const snapshot_;
 };
@@ -160,10 +186,15 @@ std::unique_ptr<Tables> Database::Snapshot() const {
 
 absl::Status Database::Write(const IndexedBatch& writes) {
   rocksdb::WriteBatch batch(/*reserved_bytes=*/writes.size_bytes() * 9 / 8);
-  writes.ForEachWrite([&](Table table, std::string_view key, IndexedBatch::Value value) {
-    SKIFF_CHECK(
-        (value ? batch.Put(family(table), key, *value) : batch.Delete(family(table), key)).ok());
-  });
+  for (int number = 0; number < kTableCount; ++number) {
+    rocksdb::ColumnFamilyHandle* const table = family(static_cast<Table>(number));
+    for (const IndexedBatch::Write* write : writes.Range(static_cast<Table>(number))) {
+      const IndexedBatch::Value value = write->value();
+      SKIFF_CHECK(
+          (value ? batch.Put(table, write->key(), *value) : batch.Delete(table, write->key()))
+              .ok());
+    }
+  }
   rocksdb::WriteOptions options;
   options.sync = sync_;
   const rocksdb::Status status = db_->Write(options, &batch);

@@ -59,6 +59,16 @@ rocksdb::ColumnFamilyOptions FamilyOptions(const rocksdb::BlockBasedTableOptions
   return family;
 }
 
+// For the tables that are written in random order. An insert into a large memtable mostly waits for
+// memory, so these get many small ones, which are flushed together.
+rocksdb::ColumnFamilyOptions WithSmallMemtables(rocksdb::ColumnFamilyOptions family) {
+  constexpr int kFlushedTogether = 8;
+  family.write_buffer_size /= 2 * kFlushedTogether;
+  family.min_write_buffer_number_to_merge = kFlushedTogether;
+  family.max_write_buffer_number *= kFlushedTogether;
+  return family;
+}
+
 }  // namespace
 
 rocksdb::DBOptions DatabaseOptions(const StoreOptions& options, int64_t base_file_bytes) {
@@ -85,7 +95,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
                                                             int64_t base_file_bytes) {
   const int64_t memtable_bytes = MemtableBytes(options, base_file_bytes);
   const rocksdb::BlockBasedTableOptions blocks =
-      CachedBlocks(rocksdb::NewLRUCache(options.cache_bytes, /*num_shard_bits=*/2));
+      CachedBlocks(rocksdb::NewLRUCache(options.cache_bytes / 4, /*num_shard_bits=*/2));
   rocksdb::BlockBasedTableOptions filtered_blocks = blocks;
   filtered_blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(/*bits_per_key=*/10));
   filtered_blocks.partition_filters = true;
@@ -103,9 +113,9 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
 
   const rocksdb::ColumnFamilyOptions plain = FamilyOptions(blocks, memtable_bytes, base_file_bytes);
   return {{rocksdb::kDefaultColumnFamilyName, plain},
-          {"keys", keys},
+          {"keys", WithSmallMemtables(keys)},
           {"log", plain},
-          {"history", plain},
+          {"history", WithSmallMemtables(plain)},
           {"leases", leases}};
 }
 

@@ -9,7 +9,9 @@ class Env;
 namespace skiff {
 
 struct StoreOptions {
-  int64_t cache_bytes = 64 << 20;
+  int64_t cache_bytes = 128 << 20;
+  // Off, every read goes to RocksDB. An import needs that, since it adds changes out of order.
+  bool use_caches = true;
   bool sync = true;
   rocksdb::Env* env = nullptr;  // The file system to use, if not the machine's.
 };

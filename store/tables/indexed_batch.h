@@ -1,73 +1,89 @@
 #pragma once
 
-#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
 
 #include <array>
-#include <memory>
+#include <deque>
 #include <memory_resource>
 #include <optional>
-#include <vector>
+#include <ranges>
+#include <string_view>
 
 #include "store/tables/tables.h"
 
 namespace skiff {
 
-// Uncommitted writes, which reads see on top of `base`. Only one thread may use it.
+// Writes that are not committed yet, sorted so that they can be read back. One thread may change
+// it. Once it has stopped changing, any thread may read it.
 //
 // RocksDB's WriteBatchWithIndex does this job too, but it rebuilds its whole index to roll back,
-// and hands over its writes unsorted, which makes them slower to insert.
-class IndexedBatch final : public Tables {
+// and hands over its writes unsorted, which makes them dearer to insert.
+class IndexedBatch {
  public:
   using Value = std::optional<std::string_view>;  // None for a deletion.
 
-  explicit IndexedBatch(std::unique_ptr<Tables> base) : base_(std::move(base)) {}
+  // One write. Its key and value follow it in memory, since a large delete makes millions.
+  class Write {
+   public:
+    std::string_view key() const { return {bytes(), key_size_}; }
+    Value value() const {
+      return is_deletion_ ? Value() : std::string_view(bytes() + key_size_, value_size_);
+    }
 
-  absl::StatusOr<bool> Get(Table table, std::string_view key, std::string& value) const override;
-  absl::Status Scan(Table table, std::string_view from, std::string_view to,
-                    Visitor visit) const override;
+   private:
+    friend class IndexedBatch;
 
-  void Put(Table table, std::string_view key, std::string_view value) {
-    Write(table, key, CopyToArena(value));
-  }
-  void Delete(Table table, std::string_view key) { Write(table, key, std::nullopt); }
+    Write(Table table, std::string_view key, Value value);
+    const char* bytes() const { return reinterpret_cast<const char*>(this + 1); }
+
+    uint32_t key_size_;
+    uint32_t value_size_;
+    uint8_t table_;
+    bool is_deletion_;
+  };
+
+  void Put(Table table, std::string_view key, std::string_view value) { Add(table, key, value); }
+  void Delete(Table table, std::string_view key) { Add(table, key, std::nullopt); }
 
   // Rollback() undoes the writes since the last Mark().
   void Mark();
   void Rollback();
 
-  // Visits the last write to each key, in order.
-  void ForEachWrite(absl::FunctionRef<void(Table, std::string_view key, Value)> visit) const;
+  // The last write to a key, or null.
+  const Write* Find(Table table, std::string_view key) const;
+  // The last write to each key of [from, to), in order. An empty `to` is no bound.
+  auto Range(Table table, std::string_view from = "", std::string_view to = "") const {
+    const Writes& writes = writes_[static_cast<size_t>(table)];
+    const auto first = writes.lower_bound(from);
+    return std::ranges::subrange(first, to.empty()  ? writes.end()
+                                        : from < to ? writes.lower_bound(to)
+                                                    : first);
+  }
 
   bool empty() const { return size_bytes_ == 0; }
   int64_t size_bytes() const { return size_bytes_; }
 
  private:
-  using Writes = absl::btree_map<std::string_view, Value, std::less<>>;
+  struct ByKey {
+    using is_transparent = void;
+    static std::string_view KeyOf(const Write* write) { return write->key(); }
+    static std::string_view KeyOf(std::string_view key) { return key; }
+    bool operator()(const auto& a, const auto& b) const { return KeyOf(a) < KeyOf(b); }
+  };
+  using Writes = absl::btree_set<const Write*, ByKey>;
 
   struct Undo {
-    Table table;
-    std::string_view key;
-    std::optional<Value> earlier_write;
+    const Write* added;
+    const Write* replaced;  // Null if there was none.
   };
 
-  struct Lookup {
-    std::string key;
-    bool found;
-    std::string value;
-  };
+  void Add(Table table, std::string_view key, Value value);
 
-  void Write(Table table, std::string_view key, Value value);
-  std::string_view CopyToArena(std::string_view bytes);
-
-  const std::unique_ptr<Tables> base_;
   std::pmr::monotonic_buffer_resource arena_;
   std::array<Writes, kTableCount> writes_;
-  std::vector<Undo> undo_;
+  std::deque<Undo> undo_;
   int64_t size_bytes_ = 0;
   int64_t marked_bytes_ = 0;
-  // The last look-up in `keys`. A transaction usually compares a key and then replaces it, which
-  // looks it up twice.
-  mutable std::optional<Lookup> last_key_;
 };
 
 }  // namespace skiff

@@ -12,70 +12,95 @@ namespace skiff {
 namespace {
 
 // A revision with more changes than this makes its watchers unsynced, so that they read it from
-// history. Gathering its prev_kvs here would hold the mutex, and so block every stream, too long.
+// history. Making its events here would hold the mutex, and so block every stream, for too long.
 constexpr int kMaxPublishedChanges = 2048;
 
 }  // namespace
 
-void WatchFeed::Publish(const std::shared_ptr<const ReadView>& view, std::vector<Change> changes) {
+void WatchFeed::Publish(const std::shared_ptr<const ReadView>& view, const SealedBatch* batch) {
+  Reader reader = view->reader();
+  PrevKvs prev_kvs = batch != nullptr ? ReadPrevKvs(reader, *batch) : PrevKvs();
+
   std::shared_ptr<const ReadView> old_view;
   const MutexLock lock(mutex_);
   old_view = latest_.Exchange(view);
   revision_ = view->state.revision;
+  if (batch == nullptr || synced_.empty()) return;
 
-  Reader reader = view->reader();
-  for (auto first = changes.begin(); first != changes.end() && !synced_.empty();) {
-    const Revision revision = first->event.kv.mod_revision;
-    const auto last = std::find_if(first, changes.end(), [&](const Change& change) {
-      return change.event.kv.mod_revision != revision;
+  Revision current;
+  batch->ForEachChange([&](const LogRecord& change, std::string_view) {
+    AssertLocked();
+    const auto [revision, sub_revision] = change.version.position;
+    if (revision != current) EndRevision(std::exchange(current, revision), /*may_deliver=*/true);
+    if (sub_revision < kMaxPublishedChanges) return Stage(reader, change, prev_kvs);
+    EndRevision(revision, /*may_deliver=*/false);
+    FindMatches(change);
+    for (Watch* watch : matches_) MarkUnsynced(*watch, revision);
+  });
+  EndRevision(current, /*may_deliver=*/true);
+}
+
+WatchFeed::PrevKvs WatchFeed::ReadPrevKvs(Reader& reader, const SealedBatch& batch) {
+  std::vector<LogRecord> wanted;
+  {
+    const MutexLock lock(mutex_);
+    if (synced_with_prev_kv_ == 0) return {};
+    batch.ForEachChange([&](const LogRecord& change, std::string_view) {
+      AssertLocked();
+      if (change.version.position.sub_revision >= kMaxPublishedChanges) return;
+      FindMatches(change);
+      if (std::ranges::any_of(matches_, &Watch::wants_prev_kv)) wanted.push_back(change);
     });
-    PublishRevision(reader, first, last);
-    first = last;
+  }
+  PrevKvs prev_kvs;
+  for (const LogRecord& change : wanted) {
+    prev_kvs.emplace_hint(prev_kvs.end(), change.version.position, reader.Before(change));
+  }
+  return prev_kvs;
+}
+
+void WatchFeed::FindMatches(const LogRecord& change) {
+  const auto type = change.version.is_deletion() ? Event::Type::kDelete : Event::Type::kPut;
+  matches_.clear();
+  synced_.Find(std::string(change.key), matches_);
+  std::erase_if(matches_, [&](const Watch* watch) {
+    return change.version.position.revision < watch->next || !Wants(watch->request, type);
+  });
+}
+
+void WatchFeed::Stage(Reader& reader, const LogRecord& change, PrevKvs& prev_kvs) {
+  FindMatches(change);
+  if (matches_.empty()) return;
+  Event event = ToEvent(change);
+  absl::Status prev_kv_status;
+  if (std::ranges::any_of(matches_, &Watch::wants_prev_kv)) {
+    // It has been read already, unless the watch has only just come.
+    const auto read = prev_kvs.extract(change.version.position);
+    auto before = read.empty() ? reader.Before(change) : std::move(read.mapped());
+    prev_kv_status = before.status();
+    if (before.ok()) event.prev_kv = *std::move(before);
+  }
+
+  const SharedEvent shared = Share(std::move(event));
+  for (Watch* watch : matches_) {
+    watch->stream->AssertLocked();
+    if (watch->wants_prev_kv() && !prev_kv_status.ok()) watch->stream->Fail(prev_kv_status);
+    if (watch->staged.empty()) staging_.push_back(watch);
+    watch->staged.push_back(shared);
   }
 }
 
-void WatchFeed::PublishRevision(Reader& reader, std::vector<Change>::iterator first,
-                                std::vector<Change>::iterator last) {
-  const Revision revision = first->event.kv.mod_revision;
-  std::vector<Watch*> receivers;
-  std::vector<Watch*> matches;
-  for (auto change = first; change != last; ++change) {
-    matches.clear();
-    synced_.Find(change->event.kv.key, matches);
-    std::erase_if(matches, [&](const Watch* watch) {
-      return revision < watch->next || !Wants(watch->request, change->event.type);
-    });
-    if (matches.empty()) continue;
-    if (last - first > kMaxPublishedChanges) {
-      for (Watch* watch : matches) MarkUnsynced(*watch, revision);
-      continue;
-    }
-
-    absl::Status prev_kv_status;
-    if (std::ranges::any_of(matches, [](const Watch* watch) { return watch->request.prev_kv; })) {
-      auto before = reader.Before(change->event, change->replaced);
-      prev_kv_status = before.status();
-      if (before.ok()) change->event.prev_kv = *std::move(before);
-    }
-
-    const SharedEvent event = Share(std::move(change->event));
-    for (Watch* watch : matches) {
-      watch->stream->AssertLocked();
-      if (watch->request.prev_kv && !prev_kv_status.ok()) watch->stream->Fail(prev_kv_status);
-      if (watch->staged.empty()) receivers.push_back(watch);
-      watch->staged.push_back(event);
-    }
-  }
-
-  for (Watch* watch : receivers) {
+void WatchFeed::EndRevision(Revision revision, bool may_deliver) {
+  for (Watch* watch : staging_) {
     std::vector<SharedEvent> events = std::exchange(watch->staged, {});
     watch->stream->AssertLocked();
-    if (watch->stream->HasRoom()) {
+    if (may_deliver && watch->stream->HasRoom()) {
       watch->stream->Deliver(*watch, std::move(events), revision);
     } else {
       MarkUnsynced(*watch, revision);
     }
   }
+  staging_.clear();
 }
 
 SharedEvent WatchFeed::Share(Event event) const {

@@ -21,13 +21,14 @@
 
 #include <atomic>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "store/base/mutex.h"
-#include "store/mvcc/batch.h"
 #include "store/mvcc/read_view.h"
+#include "store/mvcc/sealed_batch.h"
 #include "store/watch/interval_index.h"
 #include "store/watch/watch_outbox.h"
 
@@ -47,8 +48,9 @@ class WatchFeed {
 
   explicit WatchFeed(LatestReadView& latest) : latest_(latest) {}
 
-  // Makes `view` the newest, and delivers the changes that led to it.
-  void Publish(const std::shared_ptr<const ReadView>& view, std::vector<Change> changes);
+  // Makes `view` the newest, and delivers the changes that led to it, which are in `batch` if there
+  // are any. Views must come one at a time, in order.
+  void Publish(const std::shared_ptr<const ReadView>& view, const SealedBatch* batch);
 
   // Reports progress to the watches that asked for it and have been quiet since the last call.
   void ReportProgress();
@@ -64,6 +66,8 @@ class WatchFeed {
   struct Watch {
     enum class State { kSynced, kUnsynced, kEnded };
 
+    bool wants_prev_kv() const { return request.prev_kv; }
+
     WatchStream* stream;
     WatchId id;
     WatchRequest request;
@@ -75,8 +79,21 @@ class WatchFeed {
     std::vector<SharedEvent> staged{};  // Its share of the revision being published.
   };
 
-  void PublishRevision(Reader& reader, std::vector<Change>::iterator first,
-                       std::vector<Change>::iterator last) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The events' prev_kvs, by the positions of their changes.
+  using PrevKvs = std::map<Position, absl::StatusOr<std::optional<KeyValue>>>;
+
+  // Reads those that the present watches want, without the mutex, since that may need the disk.
+  PrevKvs ReadPrevKvs(Reader& reader, const SealedBatch& batch) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Sets `matches_` to the synced watches that want the change.
+  void FindMatches(const LogRecord& change) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Adds the change's event to the `staged` of each watch that wants it.
+  void Stage(Reader& reader, const LogRecord& change, PrevKvs& prev_kvs)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Moves the staged events to their outboxes. A watch that has no room for them, or any watch if
+  // `may_deliver` is false, will read the revision from history instead.
+  void EndRevision(Revision revision, bool may_deliver) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Tells the compiler so, inside a visitor.
+  void AssertLocked() const ABSL_ASSERT_EXCLUSIVE_LOCK(mutex_) {}
   // Makes an event shareable. It counts once in queued_bytes(), for as long as anyone holds it.
   SharedEvent Share(Event event) const;
   int64_t queued_bytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -92,6 +109,9 @@ class WatchFeed {
   // mutex that a stream's `wake` takes.
   mutable Mutex mutex_;
   IntervalIndex<Watch> synced_ ABSL_GUARDED_BY(mutex_);
+  int64_t synced_with_prev_kv_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<Watch*> matches_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Watch*> staging_ ABSL_GUARDED_BY(mutex_);  // Those that have staged events.
   absl::flat_hash_set<WatchStream*> streams_ ABSL_GUARDED_BY(mutex_);
   Revision revision_ ABSL_GUARDED_BY(mutex_);
   Stats stats_ ABSL_GUARDED_BY(mutex_);  // Its queued_bytes leaves out event_bytes_.

@@ -41,7 +41,7 @@ absl::StatusOr<Replay> ReplayHistory(Reader& reader, const WatchRequest& watch, 
         Event event = ToEvent(record);
         if (!Wants(watch, event.type)) return ScanControl::kContinue;
         if (watch.prev_kv) {
-          SKIFF_ASSIGN(event.prev_kv, reader.Before(event, record.replaced));
+          SKIFF_ASSIGN(event.prev_kv, reader.Before(record));
         }
         replay.size_bytes += SizeBytes(event);
         if (replay.size_bytes > max_bytes && whole_events > 0) return stop_before_current();

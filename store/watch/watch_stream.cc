@@ -177,6 +177,7 @@ void WatchStream::SetState(Watch& watch, Watch::State state) {
   switch (std::exchange(watch.state, state)) {
     case Watch::State::kSynced:
       feed_->synced_.Erase(watch.request.keys, &watch);
+      if (watch.wants_prev_kv()) --feed_->synced_with_prev_kv_;
       break;
     case Watch::State::kUnsynced:
       unsynced_.erase(watch.unsynced_entry);
@@ -190,6 +191,7 @@ void WatchStream::SetState(Watch& watch, Watch::State state) {
   switch (state) {
     case Watch::State::kSynced:
       feed_->synced_.Insert(watch.request.keys, &watch);
+      if (watch.wants_prev_kv()) ++feed_->synced_with_prev_kv_;
       break;
     case Watch::State::kUnsynced:
       watch.unsynced_entry = unsynced_.insert(unsynced_.end(), watches_.at(watch.id));

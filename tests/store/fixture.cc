@@ -1,5 +1,8 @@
 #include "fixture.h"
 
+#include <rocksdb/perf_context.h>
+#include <rocksdb/perf_level.h>
+
 #include <utility>
 
 #include "store/mvcc/range.h"
@@ -7,9 +10,18 @@
 
 namespace skiff {
 
+ReadCost Measure(absl::FunctionRef<void()> work) {
+  rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableCount);
+  rocksdb::PerfContext& counts = *rocksdb::get_perf_context();
+  counts.Reset();
+  work();
+  return {counts.get_read_bytes + counts.multiget_read_bytes + counts.iter_read_bytes,
+          counts.internal_delete_skipped_count};
+}
+
 void StoreFixture::Reopen() {
   store_.reset();
-  store_ = Must(Store::Open(directory_.path(), {.sync = false}));
+  store_ = Must(Store::Open(directory_.path(), options_));
 }
 
 void StoreFixture::Commit(absl::FunctionRef<absl::Status(Batch&)> request) {

@@ -12,6 +12,13 @@
 
 namespace skiff {
 
+struct ReadCost {
+  uint64_t bytes = 0;      // Of the keys and values that RocksDB handed over.
+  uint64_t deletions = 0;  // That scans stepped over.
+};
+
+ReadCost Measure(absl::FunctionRef<void()> work);
+
 // A store in a fresh directory. Each write is a commit of its own, and throws if it fails.
 class StoreFixture : public testing::Test {
  protected:
@@ -37,6 +44,7 @@ class StoreFixture : public testing::Test {
   // Keys that sort by their number.
   static std::string Key(const std::string& prefix, int number);
 
+  StoreOptions options_{.sync = false};  // For the next Reopen().
   TempDir directory_;
   std::unique_ptr<Store> store_;
 };

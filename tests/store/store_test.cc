@@ -32,7 +32,7 @@ class StoreTest : public StoreFixture {
 
   // Changes an entry behind the store's back, or without a value removes it.
   void Damage(Table table, std::string_view key, std::optional<std::string_view> value) {
-    IndexedBatch buffer(store_->database()->Snapshot());
+    IndexedBatch buffer;
     value ? buffer.Put(table, key, *value) : buffer.Delete(table, key);
     Must(store_->database()->Write(buffer));
   }
@@ -89,6 +89,34 @@ TEST_F(StoreTest, AFailedRequestLeavesNothingInItsBatch) {
   EXPECT_EQ(state().live_keys, 2);
   EXPECT_EQ(CountEntries(Table::kLog), 2);
   EXPECT_EQ(CountEntries(Table::kHistory), 0);
+}
+
+TEST_F(StoreTest, CommitsAreNumberedOnOneTimelineAcrossRestarts) {
+  Put("a");
+  const uint64_t timeline = state().timeline;
+  Commit([](Batch& batch) { return batch.GrantLease({LeaseId(1), 10s}); });
+  Delete("absent");
+  Reopen();
+  Put("b");
+  EXPECT_EQ(state().commit, 3);
+  EXPECT_EQ(state().timeline, timeline);
+  EXPECT_NE(timeline, 0);
+}
+
+TEST_F(StoreTest, TheTimesOfRevisionsNeverFall) {
+  for (const Timestamp now : {Timestamp(5s), Timestamp(3s), Timestamp(8s)}) {
+    Commit([&](Batch& batch) {
+      batch.SetTime(now);
+      return Execute(batch, PutRequest{"a"}).status();
+    });
+    Reopen();
+  }
+  std::vector<Timestamp> times;
+  ASSERT_OK(store_->view()->reader().ForEachChange({}, [&](const LogRecord& record) {
+    times.push_back(record.time.value());
+    return ScanControl::kContinue;
+  }));
+  EXPECT_THAT(times, ElementsAre(Timestamp(5s), Timestamp(5s), Timestamp(8s)));
 }
 
 TEST_F(StoreTest, AViewOutlastsWritesAndCompaction) {

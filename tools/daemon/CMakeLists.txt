@@ -24,6 +24,9 @@ add_executable(skiffd main.cc)
 skiff_warnings(skiffd)
 target_compile_definitions(skiffd PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(skiffd PRIVATE skiff_daemon)
+# The shared library looks up a thread-local counter for every comparison of two keys, which costs a
+# tenth of the rate of puts.
+set_target_properties(skiffd PROPERTIES SKIFF_STATIC_ROCKSDB ON)
 
 # Much of the daemon's memory is freed by another thread than took it, which glibc does slowly and
 # wastefully. Sanitizers bring their own allocator.

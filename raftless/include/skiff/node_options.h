@@ -41,7 +41,7 @@ enum class LogLevel { kDebug, kInfo, kWarning, kError };
 
 struct NodeOptions {
   // The cache of stored data. This, not the size of the data, sets the node's memory.
-  int64_t cache_bytes = 64 << 20;
+  int64_t cache_bytes = 128 << 20;
 
   // History is kept until it is compacted. Set one of these to have that done as time passes.
   std::chrono::milliseconds keep_history_for{0};

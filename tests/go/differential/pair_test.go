@@ -97,6 +97,11 @@ type pair struct {
 
 // startPair gives both servers the same flags.
 func startPair(t *testing.T, dial dialer, flags ...string) *pair {
+	return startUnlikePair(t, dial, flags, nil)
+}
+
+// startUnlikePair gives Skiff more flags, which must change none of its answers.
+func startUnlikePair(t *testing.T, dial dialer, flags, skiffOnly []string) *pair {
 	flags = slices.Concat(flags, []string{"--advertise-client-urls", "http://member.invalid:2379"})
 	// etcd would log every request that it refuses. Silenced, it does not say when it is ready.
 	quietEtcd := harness.Etcd
@@ -104,7 +109,7 @@ func startPair(t *testing.T, dial dialer, flags ...string) *pair {
 	p := &pair{t: t, dial: dial, tally: map[string]int{}, sides: [2]*side{
 		{name: "etcd", server: harness.Start(t, quietEtcd,
 			slices.Concat(flags, []string{"--log-level=panic", "--unsafe-no-fsync"})...)},
-		{name: "Skiff", server: harness.Start(t, harness.Skiffd, flags...)},
+		{name: "Skiff", server: harness.Start(t, harness.Skiffd, slices.Concat(flags, skiffOnly)...)},
 	}}
 	p.connect()
 	t.Cleanup(p.disconnect)

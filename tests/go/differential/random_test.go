@@ -69,7 +69,9 @@ func newWorkload(t *testing.T, dial dialer, seed uint64) *workload {
 		g.maxRequestBytes, g.maxTxnOps = 64<<10, 8
 		flags = []string{fmt.Sprint("--max-request-bytes=", g.maxRequestBytes), fmt.Sprint("--max-txn-ops=", g.maxTxnOps)}
 	}
-	w := &workload{pair: startPair(t, dial, flags...), generator: g, compactions: map[int64]bool{}, fragile: map[int64]bool{}}
+	// The default caches, ones that hold a few keys, and none.
+	cache := []string{"--cache-size=128MiB", "--cache-size=16KiB", "--cache-size=1"}[seed%3]
+	w := &workload{pair: startUnlikePair(t, dial, flags, []string{cache}), generator: g, compactions: map[int64]bool{}, fragile: map[int64]bool{}}
 	w.watches = w.openWatches()
 	w.member = w.do(pb.Cluster_MemberList_FullMethodName, &pb.MemberListRequest{}).(headed).GetHeader().MemberId
 	return w

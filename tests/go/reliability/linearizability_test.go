@@ -169,7 +169,8 @@ func (r *recording) check(t *testing.T, requests map[string]request) map[string]
 }
 
 func checkHistory(t *testing.T, seed uint64) (operations, unknown int) {
-	server := harness.Start(t, harness.Skiffd)
+	// With the default caches, and with ones that hold only a few keys.
+	server := harness.Start(t, harness.Skiffd, []string{"--cache-size=128MiB", "--cache-size=16KiB"}[seed%2])
 	admin := server.Client()
 	watchers := []*recording{record(t, server.Client()), record(t, server.Client())}
 	var (

@@ -41,6 +41,7 @@ class History {
  public:
   History(uint64_t seed, bool sync) : random_(seed), disk_random_(seed) {
     options_.unsafe_no_sync = !sync;
+    if (seed % 4 == 0) options_.cache_bytes = NodeOptions().cache_bytes;
   }
 
   // Gives the number of crash points checked. Throws if a promise is broken.
@@ -145,7 +146,9 @@ class History {
 
   // Each transaction does the same to a key and its twin.
   void WriteTogether(Engine& engine) {
-    std::vector<Pending<TxnResponse>> writes(1 + random_() % 4);
+    // Now and then there are enough for one batch to be applied while another is synced.
+    const size_t more = random_() % 16 == 0 ? 2 * Committer::kJobsWorthWaking : 0;
+    std::vector<Pending<TxnResponse>> writes(1 + random_() % 4 + more);
     for (Pending<TxnResponse>& write : writes) {
       const std::string key = kData + std::to_string(random_() % 10);
       std::string value(random_() % 8 == 0 ? random_() % 40'000 : random_() % 600, '\0');

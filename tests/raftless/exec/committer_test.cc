@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fixture.h"
+#include "raftless/engine.h"
 
 namespace skiff {
 namespace {
@@ -26,6 +27,23 @@ class CommitterTest : public NodeFixture {
   ~CommitterTest() override { Crash(); }  // While the log still has its counter.
 
   int64_t syncs() const { return disk_.syncs() - syncs_at_start_; }
+
+  // Starts enough puts of `key` to wake the second thread, and waits until it has applied them.
+  std::vector<Pending<PutResponse>> ApplyDuringSync(const std::string& key) {
+    std::vector<Pending<PutResponse>> puts(Committer::kJobsWorthWaking);
+    for (Pending<PutResponse>& put : puts) put = StartPut(key);
+    const auto applied = std::make_shared<std::atomic<bool>>(false);
+    Dispatcher& dispatcher = engine().dispatcher();
+    // These follow the puts, and are enough to wake the thread again if it has gone back to sleep.
+    for (size_t i = 0; i < Committer::kJobsWorthWaking; ++i) {
+      dispatcher.Write(
+          dispatcher.authorizer().ForAnyone({}), {RequestClass::kWrites},
+          [applied](Batch&) -> absl::StatusOr<bool> { return *applied = true; },
+          [](const absl::StatusOr<bool>&) {}, Overlap::kAllowed);
+    }
+    EXPECT_TRUE(Eventually([&] { return applied->load(); }));
+    return puts;
+  }
 
   std::atomic<int> errors_logged_ = 0;
   int64_t syncs_at_start_ = 0;
@@ -114,13 +132,59 @@ TEST_F(CommitterTest, AFailedCompareWaitsForTheWriteThatItSaw) {
   const auto refused = StartTxn({.then = {PutRequest{"b"}, PutRequest{"c", "", LeaseId(1)}}});
   disk_.LetOneThrough();
   disk_.AwaitHeldSync();
-  EXPECT_TRUE(first.is_over());
+  EXPECT_OK(first.Wait());
   EXPECT_FALSE(put.is_over() || swap.is_over() || refused.is_over());
 
   disk_.Release();
   EXPECT_FALSE(Must(swap.Wait()).succeeded);
   EXPECT_ERROR(refused.Wait(), kLeaseNotFound);
   EXPECT_THAT(AllKeys(), ElementsAre("a", "first"));
+}
+
+TEST_F(CommitterTest, TheNextBatchIsAppliedDuringASyncAndShownOnlyAfterItsOwn) {
+  const auto first = StartHeldPut("a");
+  const auto puts = ApplyDuringSync("a");
+  EXPECT_EQ(Must(node_->Get("a")), std::nullopt);
+  disk_.LetOneThrough();
+  disk_.AwaitHeldSync();
+  ASSERT_OK(first.Wait());
+  EXPECT_EQ(Must(node_->Get("a"))->version, 1);
+  EXPECT_FALSE(puts.front().is_over());
+
+  disk_.Release();
+  ASSERT_OK(puts.back().Wait());
+  EXPECT_EQ(Must(node_->Get("a"))->version, 1 + puts.size());
+  EXPECT_EQ(syncs(), 2);
+}
+
+TEST_F(CommitterTest, AFailedSyncFailsTheBatchThatWasAppliedOnTopOfIt) {
+  ASSERT_OK(node_->Put("a", "kept"));
+  const auto first = StartHeldPut("a");
+  const auto saw_it =
+      StartTxn({.when = {Compare::Value("a", Compare::kEqual, "kept")}, .then = {PutRequest{"b"}}});
+  const auto puts = ApplyDuringSync("a");
+  disk_.FailOneSync();
+  disk_.Release();
+
+  EXPECT_CODE(first.Wait(), kUnavailable);
+  EXPECT_CODE(saw_it.Wait(), kUnavailable);
+  for (const Pending<PutResponse>& put : puts) EXPECT_CODE(put.Wait(), kUnavailable);
+  EXPECT_EQ(syncs(), 2);
+  EXPECT_EQ(errors_logged_, 1);
+  EXPECT_EQ(Must(node_->Get("a"))->value, "kept");
+  Crash();
+  Start();
+  EXPECT_LE(Must(node_->Get("a"))->version, 2);
+}
+
+TEST_F(CommitterTest, AJobThatAllowsNoOverlapWaitsForTheRepliesBeforeIt) {
+  const auto first = StartHeldPut("a");
+  Pending<bool> saw_reply;
+  engine().dispatcher().WriteInternal(
+      [&](Batch&) -> absl::StatusOr<bool> { return first.is_over(); }, saw_reply.done());
+  for (size_t i = 0; i < Committer::kJobsWorthWaking; ++i) StartPut("b");
+  disk_.Release();
+  EXPECT_TRUE(Must(saw_reply.Wait()));
 }
 
 TEST_F(CommitterTest, ACrashDuringASyncAcknowledgesNothing) {

@@ -203,8 +203,12 @@ class ModelTest : public testing::TestWithParam<uint64_t> {
   }
 
   std::unique_ptr<Node> Open() {
-    return Must(
-        Node::Open(directory_.path(), {.max_txn_ops = Workload::kMaxTxnOps, .clock = &clock_}));
+    // With the default caches, with caches that hold a few keys, and with none.
+    const int64_t cache_sizes[] = {NodeOptions().cache_bytes, 8 << 10, NodeOptions().cache_bytes,
+                                   1};
+    return Must(Node::Open(directory_.path(), {.cache_bytes = cache_sizes[GetParam() % 4],
+                                               .max_txn_ops = Workload::kMaxTxnOps,
+                                               .clock = &clock_}));
   }
 
   TempDir directory_;

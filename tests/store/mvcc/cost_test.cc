@@ -1,7 +1,4 @@
-// What reads and compactions cost, as RocksDB counts it.
-
-#include <rocksdb/perf_context.h>
-#include <rocksdb/perf_level.h>
+// What reads and compactions cost when nothing is cached, as RocksDB counts it.
 
 #include <string>
 
@@ -11,21 +8,13 @@
 namespace skiff {
 namespace {
 
-struct Cost {
-  uint64_t bytes = 0;      // Of the keys and values that RocksDB handed over.
-  uint64_t deletions = 0;  // That scans stepped over.
-};
-
-Cost Measure(absl::FunctionRef<void()> work) {
-  rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableCount);
-  rocksdb::PerfContext& counts = *rocksdb::get_perf_context();
-  counts.Reset();
-  work();
-  return {counts.get_read_bytes + counts.iter_read_bytes, counts.internal_delete_skipped_count};
-}
-
 class CostTest : public StoreFixture {
  protected:
+  CostTest() {
+    options_.use_caches = false;
+    Reopen();
+  }
+
   uint64_t BytesRead(const RangeRequest& request) const {
     return Measure([&] { Must(Range(request)); }).bytes;
   }
@@ -43,9 +32,9 @@ TEST_F(CostTest, AKeyCostsTheSameHoweverLongItsHistory) {
   const uint64_t with_one_version = BytesRead({.keys = "k"});
   ASSERT_GT(with_one_version, 0);
   for (int i = 0; i < 1000; ++i) Put("k");
-  // Its revision and its version have each grown by a byte.
-  EXPECT_EQ(BytesRead({.keys = "k"}), with_one_version + 2);
-  EXPECT_LT(BytesRead({.keys = prefix_}), 20);
+  // In each of its two records, a revision and the version have grown by a byte.
+  EXPECT_EQ(BytesRead({.keys = "k"}), with_one_version + 4);
+  EXPECT_LT(BytesRead({.keys = prefix_, .keys_only = true}), 20);
   EXPECT_LT(BytesRead({.keys = "k", .revision = first + 500}), 100);
 }
 
@@ -54,7 +43,7 @@ TEST_F(CostTest, ListingSkipsWhatWasDeletedAndCompacted) {
   Delete(prefix_);
   Compact(Put("kept"));
   CompactPhysically();
-  EXPECT_LT(BytesRead({.keys = prefix_}), 20);
+  EXPECT_LT(BytesRead({.keys = prefix_, .keys_only = true}), 20);
   ASSERT_OK(store_->database()->Rewrite());
   EXPECT_EQ(Measure([&] { Must(Range({.keys = prefix_})); }).deletions, 0);
 }
@@ -76,6 +65,12 @@ TEST_F(CostTest, OnlyTheLargeValuesReturnedAreRead) {
 TEST_F(CostTest, APageWithoutACountVisitsOneKeyBeyondIt) {
   Fill("k", 1000);
   EXPECT_OK(Range({.keys = prefix_, .limit = 10}, {.keys = 11}));
+}
+
+TEST_F(CostTest, TheLastKeyIsFoundFromTheEnd) {
+  Fill("k", 1000);
+  const RangeRequest last{.keys = prefix_, .limit = 1, .sort_order = SortOrder::kDescend};
+  EXPECT_EQ(Must(Range(last, {.keys = 2})).kvs.at(0).key, Key("k", 999));
 }
 
 TEST_F(CostTest, PagingCountsTheRangeOnce) {
@@ -101,7 +96,7 @@ TEST_F(CostTest, ARememberedCountServesOnlyItsRevisionAndItsEnd) {
 }
 
 TEST_F(CostTest, TheCountCacheForgetsItsOldestEntries) {
-  CountCache cache;
+  CountCache cache(4 << 20);
   for (int i = 1; i <= 100; ++i) cache.Remember(prefix_, Revision(i), {std::string(100'000, 'k')});
   EXPECT_FALSE(cache.Find(prefix_, Revision(1)));
   EXPECT_TRUE(cache.Find(prefix_, Revision(100)));

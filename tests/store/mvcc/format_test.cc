@@ -32,6 +32,20 @@ TEST(FormatTest, TheBytesAreFixed) {
   EXPECT_EQ(Encode(kState), "\x09\x08\7\6\5\4\3\2");
 }
 
+TEST(FormatTest, TheBytesThatFormat2AddedAreFixed) {
+  const std::string timed = "\0\xac\2\1k\2\3\4\5\6\7hi"s;
+  EXPECT_EQ(Encode(LogRecord{"k", kVersion, Position{Revision(5), 6}, 7, Timestamp(300ms)}), timed);
+  EXPECT_EQ(Encode(Must(DecodeLogRecord(kAt, timed))), timed);
+
+  StoreState state = kState;
+  state.timeline = 258;
+  state.commit = 3;
+  state.time = Timestamp(4ms);
+  const std::string numbered = Encode(kState) + "\0\0\0\0\0\0\1\2\3\4"s;
+  EXPECT_EQ(Encode(state), numbered);
+  EXPECT_EQ(Encode(Must(DecodeStoreState(numbered))), numbered);
+}
+
 TEST(FormatTest, AVersionRoundTrips) {
   const Version version{{Revision(kMost), kMost}, Revision(1), 128, LeaseId(kLeast), 1, "\xff"};
   const std::string bytes = Encode(version);
