@@ -31,7 +31,7 @@ struct Committer::Commit {
 
   bool has_failed() const { return step >= Step::kFinish && !status.ok(); }
 
-  // The other thread reads these three, under the mutex. It reads `batch` only from kSync on.
+  // The other thread reads the first two under the mutex, and from kSync on `batch` and the room.
   Step step = Step::kApply;
   absl::Status status;
   SealedBatch batch;
@@ -120,7 +120,11 @@ std::shared_ptr<Committer::Commit> Committer::StartCommit() {
   auto commit = std::make_shared<Commit>();
   commit->previous = last_sealed_;
   commit->recovers_first = std::exchange(wants_recovery_, false);
-  if (commit->recovers_first || (commit->previous && commit->previous->has_failed())) {
+  // A batch that is full of bytes may have large replies, which must count against the memory
+  // budget before more jobs run.
+  const Commit* const previous = commit->previous.get();
+  if (previous != nullptr &&
+      (commit->recovers_first || previous->has_failed() || previous->normal_room.bytes <= 0)) {
     AwaitPrevious(*commit);
   }
   return commit;

@@ -12,10 +12,10 @@
 namespace skiff {
 
 // Two connected sockets that never block.
-inline std::pair<Socket, Socket> SocketPair() {
+inline std::pair<UniqueFd, UniqueFd> SocketPair() {
   int fds[2];
   SKIFF_CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds) == 0);
-  return {Socket(fds[0]), Socket(fds[1])};
+  return {UniqueFd(fds[0]), UniqueFd(fds[1])};
 }
 
 // An event loop that stops, without grace, when this goes.

@@ -15,9 +15,9 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class AdmissionTest : public NodeFixture {
+class NodeAdmissionTest : public NodeFixture {
  protected:
-  AdmissionTest() {
+  NodeAdmissionTest() {
     constexpr Budget kTiny{.capacity = 1, .max_queued = 0};
     options_.admission = {.reads = kTiny, .scans = kTiny, .writes = kTiny, .liveness = kTiny};
   }
@@ -28,7 +28,7 @@ class AdmissionTest : public NodeFixture {
   }
 };
 
-TEST_F(AdmissionTest, ExcessWritesAreRefusedAndChangeNothingWhileKeepAlivesGoOn) {
+TEST_F(NodeAdmissionTest, ExcessWritesAreRefusedAndChangeNothingWhileKeepAlivesGoOn) {
   options_.admission.writes.max_queued = 1;
   Start();
   const LeaseId lease = Must(node_->Grant(2s)).id;
@@ -59,7 +59,7 @@ TEST_F(AdmissionTest, ExcessWritesAreRefusedAndChangeNothingWhileKeepAlivesGoOn)
   EXPECT_THAT(Must(node_->Leases()), ElementsAre(lease));
 }
 
-TEST_F(AdmissionTest, WritesWithLargeRepliesStopWhenTheRepliesFillTheMemory) {
+TEST_F(NodeAdmissionTest, WritesWithLargeRepliesStopWhenTheRepliesFillTheMemory) {
   options_.admission = {.memory_bytes = 8 << 20};
   Start();
   ASSERT_OK(node_->Put("large", std::string(1 << 20, 'v')));
@@ -79,7 +79,7 @@ TEST_F(AdmissionTest, WritesWithLargeRepliesStopWhenTheRepliesFillTheMemory) {
   EXPECT_EQ(unsent.size(), 8);
 }
 
-TEST_F(AdmissionTest, AWriteThatWaitsTooLongIsRefusedAndNotApplied) {
+TEST_F(NodeAdmissionTest, AWriteThatWaitsTooLongIsRefusedAndNotApplied) {
   options_.admission.writes.max_queued = 1;
   Start();
   const auto running = StartHeldPut("running");
@@ -92,7 +92,7 @@ TEST_F(AdmissionTest, AWriteThatWaitsTooLongIsRefusedAndNotApplied) {
   EXPECT_THAT(AllKeys(), ElementsAre("later", "running"));
 }
 
-TEST_F(AdmissionTest, AHigherPriorityGoesFirst) {
+TEST_F(NodeAdmissionTest, AHigherPriorityGoesFirst) {
   options_.admission.writes.max_queued = 2;
   Start();
   Admission::Permit busy = Occupy(RequestClass::kWrites);
@@ -102,7 +102,7 @@ TEST_F(AdmissionTest, AHigherPriorityGoesFirst) {
   EXPECT_LT(Must(high.Wait()).revision, Must(low.Wait()).revision);
 }
 
-TEST_F(AdmissionTest, EveryReadTakesAPermit) {
+TEST_F(NodeAdmissionTest, EveryReadTakesAPermit) {
   Start();
   const LeaseId lease = Must(node_->Grant(10s)).id;
   const Admission::Permit reading = Occupy(RequestClass::kReads);
@@ -118,7 +118,7 @@ TEST_F(AdmissionTest, EveryReadTakesAPermit) {
   EXPECT_ERROR(node_->Time(), kTooManyRequests);
 }
 
-TEST_F(AdmissionTest, ALargeRangeMovesToTheBudgetForScans) {
+TEST_F(NodeAdmissionTest, ALargeRangeMovesToTheBudgetForScans) {
   Start();
   for (const std::string prefix : {"a", "b"}) {
     TxnRequest fill;
@@ -132,7 +132,7 @@ TEST_F(AdmissionTest, ALargeRangeMovesToTheBudgetForScans) {
   EXPECT_EQ(AllKeys().size(), 200);
 }
 
-TEST_F(AdmissionTest, MachineIdsAndExpiryDoNotQueueBehindData) {
+TEST_F(NodeAdmissionTest, MachineIdsAndExpiryDoNotQueueBehindData) {
   Start();
   ASSERT_OK(node_->Put("leased", "v", Must(node_->Grant(2s)).id));
   const auto watcher = Must(node_->Watch({.keys = "leased"}));
@@ -146,7 +146,7 @@ TEST_F(AdmissionTest, MachineIdsAndExpiryDoNotQueueBehindData) {
   EXPECT_EQ(Must(watcher->Next(kTimeout)).events.at(0).type, Event::Type::kDelete);
 }
 
-TEST_F(AdmissionTest, ExpiryAndOpenWatchesPauseRatherThanFail) {
+TEST_F(NodeAdmissionTest, ExpiryAndOpenWatchesPauseRatherThanFail) {
   Start();
   ASSERT_OK(node_->Put("leased", "v", Must(node_->Grant(2s)).id));
   Admission::Permit scanning = Occupy(RequestClass::kScans);
@@ -163,7 +163,7 @@ TEST_F(AdmissionTest, ExpiryAndOpenWatchesPauseRatherThanFail) {
   EXPECT_EQ(Must(watcher->Next(kTimeout)).events.at(0).type, Event::Type::kDelete);
 }
 
-TEST_F(AdmissionTest, RequestsUnderWayAreChargedToTheMemoryBudget) {
+TEST_F(NodeAdmissionTest, RequestsUnderWayAreChargedToTheMemoryBudget) {
   options_.admission = {.memory_bytes = 10'000};
   Start();
   const LeaseId lease = Must(node_->Grant(10s)).id;
@@ -177,7 +177,7 @@ TEST_F(AdmissionTest, RequestsUnderWayAreChargedToTheMemoryBudget) {
   EXPECT_EQ(engine().admission().memory().used_bytes(), 0);
 }
 
-TEST_F(AdmissionTest, TheDefaultsLetAThousandClientsThrough) {
+TEST_F(NodeAdmissionTest, TheDefaultsLetAThousandClientsThrough) {
   options_.admission = {};
   Start();
   std::vector<Pending<PutResponse>> puts;
@@ -188,7 +188,7 @@ TEST_F(AdmissionTest, TheDefaultsLetAThousandClientsThrough) {
   for (const auto& put : puts) ASSERT_OK(put.Wait());
 }
 
-TEST_F(AdmissionTest, StoppingRefusesWhatIsQueued) {
+TEST_F(NodeAdmissionTest, StoppingRefusesWhatIsQueued) {
   options_.admission.writes.max_queued = 1;
   Start();
   const Admission::Permit busy = Occupy(RequestClass::kWrites);

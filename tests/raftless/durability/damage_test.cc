@@ -204,7 +204,8 @@ TEST_F(DamageTest, SalvageNamesEachKeyThatItLeavesOut) {
   const Contents salvaged = SalvageAndRead(Damaged(log, fs::file_size(log) / 2));
   EXPECT_THAT(losses_, Contains(HasSubstr("the log lacks revisions")));
   EXPECT_LT(salvaged.size(), kKeys);
-  EXPECT_GT(salvaged.size(), kKeys - 5);
+  // A value is stored once, so those of one 4 KiB block are lost, and no more.
+  EXPECT_GT(salvaged.size(), kKeys - 4096 / 200);
   for (const auto& [key, kv] : contents_) {
     if (salvaged.contains(key)) {
       EXPECT_TRUE(salvaged.at(key) == kv) << key;
