@@ -9,7 +9,21 @@
 namespace skiff::bench {
 namespace {
 
+// Reads every key once. Otherwise whichever row came first would mostly measure how fast the
+// caches fill, the system's among them.
+void ReadEverything(Served& server) {
+  constexpr int64_t kKeysPerCall = 5000;
+  const auto client = server.Connect(1);
+  for (int64_t first = 0; first < server.keys(); first += kKeysPerCall) {
+    const std::string reply =
+        client->Ask(kRange, Message({{1, Key(first)}, {2, Key(first + kKeysPerCall)}}));
+    Require(FieldOf(reply, 4).value == std::min(kKeysPerCall, server.keys() - first),
+            "a range has all its keys");
+  }
+}
+
 Round GetWith(Served& server, Transport transport) {
+  ReadEverything(server);
   const auto client = server.Connect(kConnections, transport);
   return [&server, client](Time::duration length) -> Figures {
     return {Drive(server, *client, kInFlight, For(length), [&](int64_t, Done done) {
