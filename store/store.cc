@@ -93,7 +93,9 @@ absl::StatusOr<std::shared_ptr<const ReadView>> Store::Write(const SealedBatch& 
   if (!IsWritable(*database_)) return failure().ok() ? MakeError(Error::kNoSpace) : failure();
   SKIFF_TRY(UpgradeFormat());
   const auto start = std::chrono::steady_clock::now();
+  writing_bytes_ = batch.writes->size_bytes();
   const absl::Status status = database_->Write(*batch.writes);
+  writing_bytes_ = 0;
   syncs_.Add(std::chrono::steady_clock::now() - start);
   if (!status.ok()) return CannotWrite(status);
   space_->Spend(kCopies * batch.writes->size_bytes());
@@ -130,6 +132,7 @@ absl::Status Store::Commit(Batch batch) {
 }
 
 bool Store::HasRoomFor(int64_t bytes) {
+  bytes += writing_bytes_;
   if (kCopies * bytes < space_->estimated_room_bytes()) return true;
   return kCopies * bytes < space_->MeasureRoom(database()->size_bytes());
 }

@@ -9,6 +9,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 
@@ -57,7 +58,7 @@ class Store {
   absl::StatusOr<std::shared_ptr<const ReadView>> Write(const SealedBatch& batch);
   // Shows a batch that Write() has synced to readers and watchers.
   void Publish(const SealedBatch& batch, const std::shared_ptr<const ReadView>& view);
-  // Seals, writes and publishes.
+  // Seals, writes and publishes, for a caller that is the only writer.
   absl::Status Commit(Batch batch);
 
   // Whether `bytes` more may be stored without using the free space that DiskSpace keeps back.
@@ -84,6 +85,7 @@ class Store {
   explicit Store(const StoreOptions& options);
 
   absl::Status OpenDatabase();
+  // A failure leaves the database untouched, so the next write tries again.
   absl::Status UpgradeFormat();
   // Opens the same files again in `mode`, and serves the same state from them.
   absl::Status Reopen(Database::Mode mode);
@@ -97,6 +99,7 @@ class Store {
   std::shared_ptr<Database> database_;
   std::shared_ptr<Database> frozen_;  // A failed database, kept until its last reader is done.
   std::chrono::steady_clock::time_point next_attempt_;
+  std::atomic<int64_t> writing_bytes_ = 0;  // They will take room, but may not have yet.
   Caches caches_;
   LatestReadView latest_;
   const std::shared_ptr<WatchFeed> feed_;

@@ -37,6 +37,7 @@ struct Committer::Commit {
   SealedBatch batch;
 
   std::shared_ptr<const Commit> previous;  // If that had not finished when this began.
+  bool must_follow_previous = false;       // It starts only when that has finished.
   bool recovers_first = false;
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   Room normal_room{.jobs = 1024};
@@ -96,6 +97,7 @@ Committer::Stats Committer::stats() const {
 void Committer::Work() {
   NameThisThread("skiff-commit");
   while (const std::shared_ptr<Commit> commit = StartCommit()) {
+    if (commit->must_follow_previous) AwaitPrevious(*commit);
     if (commit->recovers_first) Recover();
     Apply(*commit);
     Sync(commit);
@@ -123,16 +125,17 @@ std::shared_ptr<Committer::Commit> Committer::StartCommit() {
   // A batch that is full of bytes may have large replies, which must count against the memory
   // budget before more jobs run.
   const Commit* const previous = commit->previous.get();
-  if (previous != nullptr &&
-      (commit->recovers_first || previous->has_failed() || previous->normal_room.bytes <= 0)) {
-    AwaitPrevious(*commit);
-  }
+  commit->must_follow_previous =
+      previous != nullptr &&
+      (commit->recovers_first || previous->has_failed() || previous->normal_room.bytes <= 0);
   return commit;
 }
 
 void Committer::AwaitPrevious(Commit& commit) {
-  while (commit.previous && commit.previous->step != Commit::Step::kDone) progress_.Wait(mutex_);
-  commit.previous.reset();
+  // A large batch takes a while to free, so this outlives the lock.
+  const std::shared_ptr<const Commit> previous = std::move(commit.previous);
+  const MutexLock lock(mutex_);
+  while (previous != nullptr && previous->step != Commit::Step::kDone) progress_.Wait(mutex_);
 }
 
 void Committer::Apply(Commit& commit) {
@@ -209,10 +212,8 @@ void Committer::Sync(const std::shared_ptr<Commit>& commit) {
 }
 
 void Committer::Finish(Commit& commit) {
-  {
-    const MutexLock lock(mutex_);
-    AwaitPrevious(commit);
-  }
+  AwaitPrevious(commit);
+  if (commit.view != nullptr) failing_ = false;
   store_.Publish(commit.batch, std::exchange(commit.view, nullptr));
   if (!commit.outcomes.empty()) batches_.Add(std::chrono::steady_clock::now() - commit.start);
   (commit.status.ok() ? committed_ : failed_).Add(std::ssize(commit.outcomes));

@@ -7,11 +7,11 @@
 //   finish   It is published to readers and watchers, and then its jobs reply, in order.
 //
 // Two threads take batches in turn, so that one batch is applied while the one before it syncs, and
-// syncs while that one finishes. Say a put arrives at an idle node, and a second put and a
-// compare-and-swap arrive during its sync:
+// syncs while that one finishes. Say a put arrives at an idle node, and during its sync come enough
+// jobs to wake the other thread, among them a second put and a compare-and-swap:
 //
 //   thread A   put -> revision 2 | sync ................. | publish, reply
-//   thread B                       put -> 3, swap fails   | sync ......... | publish, reply to both
+//   thread B                       put -> 3, swap fails.. | sync ......... | publish, reply to all
 //
 // The invariants are:
 //
@@ -89,7 +89,7 @@ class Committer {
   void Sync(const std::shared_ptr<Commit>& commit);
   void Finish(Commit& commit);
 
-  void AwaitPrevious(Commit& commit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AwaitPrevious(Commit& commit) ABSL_LOCKS_EXCLUDED(mutex_);
   bool ShouldStartCommit() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Recover();
 

@@ -13,7 +13,8 @@
 namespace skiff {
 
 // Whether a write may run while the batch before its own is still being synced. One that may must
-// depend only on the store, and on nothing in memory that an earlier write's `done` changes.
+// not rely on what an earlier write's `done` changes in memory. (Puts and grants do look at alarms,
+// but an alarm that has not been acknowledged need not refuse them.)
 enum class Overlap { kNever, kAllowed };
 
 // A request's work on its `Input`: a Reader or a Batch.

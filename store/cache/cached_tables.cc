@@ -17,6 +17,10 @@ constexpr size_t kMaxCachedAtOnce = 32;
 
 constexpr int64_t kLogReadAheadBytes = 8 << 10;
 
+// A long run of dead keys is cached piece by piece. By its end, the cache's journal might no longer
+// reach back to the reader's view.
+constexpr int kMaxRowsPerFill = 1024;
+
 }  // namespace
 
 // Makes pages of the rows that a scan of the disk passes, in a range that has no page.
@@ -36,8 +40,8 @@ class CachedTables::PageFiller {
       last_deletion_ = std::max(last_deletion_, row.revision);
     }
     last_key_ = key;
-    has_passed_rows_ = true;
-    if (rows_.size() == RowCache::kPageRows || rows_.content_bytes() >= RowCache::kPageBytes) {
+    if (++passed_rows_ == kMaxRowsPerFill || rows_.size() == RowCache::kPageRows ||
+        rows_.content_bytes() >= RowCache::kPageBytes) {
       EndAtLastRow();
     }
     return absl::OkStatus();
@@ -45,7 +49,7 @@ class CachedTables::PageFiller {
 
   // For a scan that stopped early.
   void EndAtLastRow() {
-    if (!std::exchange(has_passed_rows_, false)) return;
+    if (std::exchange(passed_rows_, 0) == 0) return;
     if (backwards_) {
       Fill(last_key_, std::exchange(to_, last_key_));
     } else {
@@ -76,7 +80,7 @@ class CachedTables::PageFiller {
   SortedRows rows_;
   Revision last_deletion_;
   std::string last_key_;
-  bool has_passed_rows_ = false;
+  int passed_rows_ = 0;  // Since the last page, dead ones too.
 };
 
 RowCache* CachedTables::CacheOf(Table table) const {
@@ -179,7 +183,10 @@ absl::Status CachedTables::Scan(Table table, std::string_view from, std::string_
   const Revision at = CacheRevision(*options.live_at);
   std::string bound;  // `from` or `to` points here, once it has moved.
   while (to.empty() || from < to) {
-    RowCache::Part part = cache->NextPart(from, to, options.backwards, at, options.counted);
+    int64_t counted = 0;
+    RowCache::Part part =
+        cache->NextPart(from, to, options.backwards, at, options.on_counted ? &counted : nullptr);
+    if (counted > 0) SKIFF_TRY((*options.on_counted)(counted));
     SKIFF_ASSIGN(const ScanControl control,
                  part.coverage == RowCache::Coverage::kCached
                      ? VisitCached(table, part, at, visit, options.backwards)

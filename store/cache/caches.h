@@ -34,7 +34,7 @@ struct Caches {
   void DropReplaced(const SealedBatch& commit);
 
   int64_t used_bytes() const {
-    return keys.used_bytes() + attachments.used_bytes() + log.used_bytes();
+    return keys.used_bytes() + attachments.used_bytes() + log.used_bytes() + counts.used_bytes();
   }
 
   RowCache keys;

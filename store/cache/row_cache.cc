@@ -117,14 +117,14 @@ void RowCache::Fill(std::string from, std::string to, SortedRows rows, Revision 
   const bool another_came_first =
       PageOf(from) != pages_.end() || (next != pages_.end() && IsBefore(next->first, page->to));
   if (another_came_first || as_of < journal_start_) return;
-  CatchUp(from, *page, as_of);
+  ReplayJournal(from, *page, as_of);
   const auto added = pages_.emplace_hint(next, std::move(from), std::move(page));
   Recharge(added);
   added->second->rows.size() > kPageRows ? MaybeSplit(added) : MaybeMerge(added);
   Evict();
 }
 
-void RowCache::CatchUp(std::string_view from, Page& page, Revision as_of) const {
+void RowCache::ReplayJournal(std::string_view from, Page& page, Revision as_of) const {
   for (auto changes = std::ranges::upper_bound(journal_, as_of, {}, &Changes::revision);
        changes != journal_.end(); ++changes) {
     for (auto [index, end] = Bounds(changes->rows, from, page.to); index < end; ++index) {
@@ -177,8 +177,9 @@ void RowCache::Remember(Changes changes) {
 }
 
 void RowCache::DropOldDeletions() {
-  while (!deletions_.empty() && (deletions_.front().revision < previous_commit_ ||
-                                 deletions_bytes_ > kMaxDeletionsBytes)) {
+  while (!deletions_.empty() &&
+         (deletions_.front().revision < previous_commit_ ||
+          deletions_bytes_ > std::min(kMaxDeletionsBytes, capacity_bytes_ / 8))) {
     const std::string key = std::move(deletions_.front().key);
     deletions_.pop_front();
     deletions_bytes_ -= kEntryOverheadBytes + std::ssize(key);

@@ -106,7 +106,7 @@ class RowCache {
   Pages::iterator PageOf(std::string_view key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Sets the part's bounds, and returns its page if it has one.
   Page* Narrow(Part& part, bool backwards) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void CatchUp(std::string_view from, Page& page, Revision as_of) const
+  void ReplayJournal(std::string_view from, Page& page, Revision as_of) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Remember(Changes changes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void DropOldDeletions() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -95,8 +95,8 @@ void Batch::Record(std::string_view key, Version version, const std::optional<Ve
     old_lease = old.lease;
   }
   writes_->Put(Table::kLog, LogKey(version.position), Encode(record));
-  // RocksDB merges `keys` over and over, and would rewrite a value each time. It never merges
-  // `log`.
+  // RocksDB merges `keys` over and over, and would rewrite a value each time. `log` is written in
+  // order, so it needs merging only after a compaction.
   version.value.reset();
   writes_->Put(Table::kKeys, key, Encode(version));
   if (old_lease != version.lease) {

@@ -34,4 +34,9 @@ void CountCache::Remember(const KeyRange& keys, Revision at, Tail tail) {
   }
 }
 
+int64_t CountCache::used_bytes() const {
+  const MutexLock lock(mutex_);
+  return static_cast<int64_t>(size_bytes_);
+}
+
 }  // namespace skiff

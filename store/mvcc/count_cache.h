@@ -28,6 +28,8 @@ class CountCache {
   std::optional<Tail> Find(const KeyRange& keys, Revision at) const;
   void Remember(const KeyRange& keys, Revision at, Tail tail);
 
+  int64_t used_bytes() const;
+
  private:
   using Counts = std::map<std::tuple<Revision, std::string /*end*/, std::string /*key*/>, int64_t>;
 

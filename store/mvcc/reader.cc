@@ -54,7 +54,11 @@ absl::StatusOr<int64_t> Reader::CountKeys(const KeyRange& keys, Revision at) {
     ++count;
     return ScanControl::kContinue;
   };
-  SKIFF_TRY(ScanKeys(keys, count_one, {.live_at = at, .counted = &count}));
+  const auto count_page = [&](int64_t rows) {
+    count += rows;
+    return Charge(1, 0);
+  };
+  SKIFF_TRY(ScanKeys(keys, count_one, {.live_at = at, .on_counted = count_page}));
   return count;
 }
 

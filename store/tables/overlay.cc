@@ -50,7 +50,7 @@ absl::Status Overlay::Scan(Table table, std::string_view from, std::string_view 
   if (writes.empty()) return base_->Scan(table, from, to, visit, options);
 
   ScanOptions base_options = options;
-  base_options.counted = nullptr;  // It would count rows that the writes replace.
+  base_options.on_counted.reset();  // It would count rows that the writes replace.
   const auto scan_base = [&](Visitor merge) {
     return base_->Scan(table, from, to, merge, base_options);
   };

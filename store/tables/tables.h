@@ -28,8 +28,9 @@ struct ScanOptions {
   // of `keys` that record an earlier deletion may then be left out. In `leases`, it is only for
   // attachments.
   std::optional<Revision> live_at{};
-  // With `live_at`, rows that were live then may be counted here instead of being visited.
-  int64_t* counted = nullptr;
+  // With `live_at`, rows that were live then may be counted instead of being visited. This is told
+  // how many, a page at a time, and may fail the scan.
+  std::optional<absl::FunctionRef<absl::Status(int64_t rows)>> on_counted{};
   // If not zero, the scan fails rather than step over more of RocksDB's deletion markers in a row.
   size_t max_skipped = 0;
 };

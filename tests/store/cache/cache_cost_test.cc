@@ -11,9 +11,9 @@ using namespace std::chrono_literals;
 class CacheCostTest : public StoreFixture {
  protected:
   // Of the second time that the request is made.
-  ReadCost RepeatedCost(const RangeRequest& request) const {
+  ReadCost RepeatedCost(const RangeRequest& request, int64_t max_keys = 10) const {
     Must(Range(request));
-    return Measure([&] { Must(Range(request, {.keys = 10})); });
+    return Measure([&] { Must(Range(request, {.keys = max_keys})); });
   }
 
   const KeyRange prefix_ = KeyRange::Prefix("k");
@@ -28,13 +28,14 @@ TEST_F(CacheCostTest, AWarmKeyIsReadAndReplacedWithoutTheDisk) {
   EXPECT_EQ(Measure([&] { Must(Range({.keys = Key("k", 501)})); }).bytes, 0);
 }
 
-TEST_F(CacheCostTest, ACountVisitsNoKeyThatIsCached) {
+TEST_F(CacheCostTest, ACountTakesOneStepForEachCachedPage) {
   Fill("k", 5000);
   Reopen();
-  EXPECT_EQ(RepeatedCost({.keys = prefix_, .count_only = true}).bytes, 0);
+  EXPECT_EQ(RepeatedCost({.keys = prefix_, .count_only = true}, 50).bytes, 0);
   Put(Key("k", 7) + "/new");
   const RangeRequest page{.keys = prefix_, .limit = 5, .count = true};
-  EXPECT_EQ(Must(Range(page, {.keys = 6})).count, 5001);
+  EXPECT_EQ(Must(Range(page, {.keys = 50})).count, 5001);
+  EXPECT_TRUE(ExceededLimit(Range(page, {.keys = 20}).status()));
 }
 
 TEST_F(CacheCostTest, DeadKeysCostNothingAtEitherEnd) {
@@ -46,6 +47,20 @@ TEST_F(CacheCostTest, DeadKeysCostNothingAtEitherEnd) {
       EXPECT_EQ(RepeatedCost({.keys = prefix_, .limit = 1, .sort_order = order}).bytes, 0);
     }
   }
+}
+
+TEST_F(CacheCostTest, DeadKeysAreCachedEvenIfWritesOvertakeTheScan) {
+  options_.cache_bytes = 1 << 20;
+  Fill("k", 5000);
+  Delete(KeyRange::Between("k", Key("k", 4999)));
+  Reopen();
+  const std::shared_ptr<const ReadView> view = store_->view();
+  ASSERT_OK(view->reader().ForEachKey(prefix_, view->state.revision,
+                                      [&](std::string_view, const Version&) {
+                                        Fill("z", 5000);  // More than the journal holds.
+                                        return ScanControl::kContinue;
+                                      }));
+  EXPECT_OK(Range({.keys = prefix_}, {.keys = 1024}));
 }
 
 TEST_F(CacheCostTest, AQueueNeverGoesBackToTheDisk) {
