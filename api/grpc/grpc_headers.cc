@@ -51,7 +51,7 @@ absl::StatusOr<std::chrono::nanoseconds> ParseTimeout(std::string_view text) {
   if (text.size() >= 2 && text.size() <= kMaxDigits + 1) {
     const std::chrono::nanoseconds unit = TimeoutUnit(text.back());
     uint32_t count = 0;
-    if (unit > 0ns && std::from_chars(text.data(), &text.back(), count).ptr == &text.back()) {
+    if (unit > 0ns && std::from_chars(&text.front(), &text.back(), count).ptr == &text.back()) {
       return unit * std::min<int64_t>(count, 365 * 24h / unit);
     }
   }

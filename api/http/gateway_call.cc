@@ -98,14 +98,14 @@ class GatewayCall final : public Call, public HttpHandler {
         encoder_(std::move(encoder)),
         unread_(exchange.request().body) {}
 
-  absl::Status Start() {
+  absl::Status ParseAndStart() {
     if (!schema_.client_streaming()) {
       // An empty body is an empty request, and whatever follows the request is ignored.
       SKIFF_ASSIGN(only_request_, NextRequest());
       only_request_ = std::move(only_request_).value_or("");
       unread_ = {};
     }
-    Call::Start();
+    Start();
     return absl::OkStatus();
   }
 
@@ -219,7 +219,7 @@ std::shared_ptr<HttpHandler> StartGatewayCall(ServerContext& context, const Meth
   if (started.ok()) {
     auto call = std::make_shared<GatewayCall>(context, method, *std::move(caller), exchange,
                                               std::move(encoder));
-    started = call->Start();
+    started = call->ParseAndStart();
     if (started.ok()) return call;
   }
   RespondWithError(exchange, started);

@@ -92,7 +92,7 @@ void EventLoop::Add(std::shared_ptr<Handler> handler) {
   epoll_event event{0, {.ptr = handler.get()}};
   if (epoll_ctl(epoll_.fd(), EPOLL_CTL_ADD, handler->fd_, &event) != 0) return;
   Handler& added = *handler;
-  handlers_.emplace(&added, std::move(handler));
+  handlers_[&added] = std::move(handler);
   added.OnStart();
 }
 

@@ -44,7 +44,7 @@ absl::StatusOr<Url> Listen(const Url& url, ListenerRole role,
     }
   }
   SKIFF_ASSIGN(Listener listener, Listener::Open(url));
-  const Url bound = listener.url;
+  Url bound = listener.url;
   configured.push_back({std::move(listener), role, {bound}});
   return bound;
 }

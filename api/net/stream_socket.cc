@@ -53,7 +53,7 @@ absl::StatusOr<StreamSocket::HandshakeStep> StreamSocket::Handshake() {
   if (error == SSL_ERROR_WANT_READ) return HandshakeStep::kNeedsInput;
   if (error == SSL_ERROR_WANT_WRITE) return HandshakeStep::kNeedsOutput;
 
-  const absl::Status failure =
+  absl::Status failure =
       error == SSL_ERROR_SSL
           ? absl::UnauthenticatedError(CertificateProblem(tls()).value_or(TakeOpenSslError()))
           : absl::CancelledError();

@@ -34,8 +34,8 @@ TEST_F(CacheCostTest, ACountTakesOneStepForEachCachedPage) {
   EXPECT_EQ(RepeatedCost({.keys = prefix_, .count_only = true}, 50).bytes, 0);
   Put(Key("k", 7) + "/new");
   const RangeRequest page{.keys = prefix_, .limit = 5, .count = true};
-  EXPECT_EQ(Must(Range(page, {.keys = 50})).count, 5001);
   EXPECT_TRUE(ExceededLimit(Range(page, {.keys = 20}).status()));
+  EXPECT_EQ(Must(Range(page, {.keys = 50})).count, 5001);
 }
 
 TEST_F(CacheCostTest, DeadKeysCostNothingAtEitherEnd) {
