@@ -40,6 +40,7 @@ TEST_F(GrpcCallTest, LargeRequestsAllGetThrough) {
   client_.SetInitialWindow(1 << 30);
   const std::string message = Framed(std::string(1 << 20, 'q'));
   std::vector<int32_t> ids;
+  ids.reserve(12);
   for (int i = 0; i < 12; ++i) ids.push_back(Start(message));
   for (const int32_t id : ids) {
     EXPECT_EQ(Ended(id).headers["grpc-status"], "0");

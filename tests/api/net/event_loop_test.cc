@@ -28,6 +28,7 @@ TEST_F(EventLoopTest, RunsEachThreadsPostsInOrderAndLosesNone) {
   std::array<int, 3> counts{};
   {
     std::vector<std::jthread> threads;
+    threads.reserve(counts.size());
     for (int& count : counts) {
       threads.emplace_back([&] {
         for (int i = 0; i < 1000; ++i) loop_->Post([&count, i] { EXPECT_EQ(count++, i); });
