@@ -4,6 +4,7 @@ skiff_library(skiff_base
   base/error.cc
   base/key_set.cc
   base/kv.cc
+  base/mutex.cc
   base/types.cc
   base/validate.cc
 )

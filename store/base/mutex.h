@@ -1,5 +1,5 @@
-// std::mutex with Clang's lock annotations. ThreadSanitizer cannot see through a prebuilt
-// absl::Mutex.
+// std::mutex with Clang's lock annotations, and a short spin before it sleeps. absl::Mutex has
+// both, but ThreadSanitizer cannot see through a prebuilt one.
 #pragma once
 
 #include <absl/base/thread_annotations.h>
@@ -12,11 +12,16 @@ namespace skiff {
 
 class ABSL_LOCKABLE Mutex {
  public:
-  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
+    if (!mutex_.try_lock()) LockContended();
+  }
   void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
 
  private:
   friend class CondVar;
+
+  void LockContended();
+
   std::mutex mutex_;
 };
 

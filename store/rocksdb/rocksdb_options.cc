@@ -24,6 +24,14 @@ class NullLogger final : public rocksdb::Logger {
   void Logv(rocksdb::InfoLogLevel, const char*, va_list) override {}
 };
 
+std::shared_ptr<rocksdb::Cache> NewBlockCache(int64_t capacity_bytes) {
+  rocksdb::LRUCacheOptions cache;
+  cache.capacity = capacity_bytes;
+  cache.num_shard_bits = 2;
+  cache.use_adaptive_mutex = true;  // It spins before it sleeps, as Mutex does.
+  return rocksdb::NewLRUCache(cache);
+}
+
 // Indexes and filters live in the cache, in pieces, so that memory does not grow with the data.
 rocksdb::BlockBasedTableOptions CachedBlocks(const std::shared_ptr<rocksdb::Cache>& cache) {
   rocksdb::BlockBasedTableOptions blocks;
@@ -95,7 +103,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> ColumnFamilies(const StoreOptions& 
                                                             int64_t base_file_bytes) {
   const int64_t memtable_bytes = MemtableBytes(options, base_file_bytes);
   const rocksdb::BlockBasedTableOptions blocks =
-      CachedBlocks(rocksdb::NewLRUCache(options.cache_bytes / 4, /*num_shard_bits=*/2));
+      CachedBlocks(NewBlockCache(options.cache_bytes / 4));
   rocksdb::BlockBasedTableOptions filtered_blocks = blocks;
   filtered_blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(/*bits_per_key=*/10));
   filtered_blocks.partition_filters = true;

@@ -34,6 +34,11 @@ Embedded::~Embedded() {
 
 void Embedded::AwaitLoading() { Require(ReadLine() == "ready", "the embedded store is loaded"); }
 
+void Embedded::ReadEverything() {
+  dprintf(socket_, "scan 0\n");
+  Require(ReadLine() == "ready", "the embedded store can be read");
+}
+
 Figure Embedded::Run(const char* operation, Time::duration length) {
   dprintf(socket_, "%s %f\n", operation, Seconds(length));
   std::istringstream line(ReadLine());
@@ -50,6 +55,7 @@ std::string Embedded::ReadLine() const {
 }
 
 Round EmbeddedGet(Embedded& store) {
+  store.ReadEverything();
   return [&store](Time::duration length) -> Figures { return {store.Run("get", length)}; };
 }
 
@@ -64,6 +70,11 @@ int EmbedSkiff(const std::filesystem::path& directory, int64_t keys) {
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   std::string operation;
   for (double seconds = 0; std::cin >> operation >> seconds;) {
+    if (operation == "scan") {
+      Scan(*node, keys);
+      std::cout << "ready\n" << std::flush;
+      continue;
+    }
     const Time::duration length = FromSeconds(seconds);
     const Figure figure = operation == "get"
                               ? Repeat(cores, length, [&] { GetAny(*node, keys); })

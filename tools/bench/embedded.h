@@ -3,6 +3,7 @@
 // That process takes a directory and a number of keys, loads them, and writes the line "ready". It
 // then reads lines such as "get 0.5" or "put 2", and does that for so many seconds. It answers each
 // with a line of five numbers: the rate, p50 and p99 in milliseconds, the count, and CPU seconds.
+// For "scan 0" it reads every key once, and answers "ready".
 #pragma once
 
 #include <string>
@@ -20,6 +21,8 @@ class Embedded {
   ~Embedded();
 
   void AwaitLoading();
+  // Warms the caches, the system's among them, as is done before gets from a server.
+  void ReadEverything();
   // "get" runs on a thread for each core, and "put" on kInFlight threads.
   Figure Run(const char* operation, Time::duration length);
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 
@@ -14,6 +15,15 @@ void Fill(Kv& kv, int64_t first, int64_t end) {
       txn.then.emplace_back(PutRequest{Key(first++), std::string(Noise(kValueBytes))});
     }
     Require(kv.Txn(std::move(txn)).ok(), "keys can be loaded");
+  }
+}
+
+void Scan(Kv& kv, int64_t keys) {
+  constexpr int64_t kKeysPerCall = 5000;
+  for (int64_t first = 0; first < keys; first += kKeysPerCall) {
+    const RangeResponse page =
+        kv.Range({KeyRange::Between(Key(first), Key(first + kKeysPerCall))}).value();
+    Require(page.count == std::min(kKeysPerCall, keys - first), "a range has all its keys");
   }
 }
 

@@ -93,6 +93,14 @@ func main() {
 		if _, err := fmt.Scan(&operation, &seconds); err != nil {
 			return
 		}
+		if operation == "scan" {
+			const keysPerCall = 5000
+			for first := 0; first < keys; first += keysPerCall {
+				must(client.Get(ctx, key(first), clientv3.WithRange(key(first+keysPerCall))))
+			}
+			fmt.Println("ready")
+			continue
+		}
 		duration := time.Duration(seconds * float64(time.Second))
 		if operation == "put" {
 			repeat(256, duration, func() { must(client.Put(ctx, key(rand.IntN(keys)), value())) })
