@@ -15,6 +15,10 @@ constexpr Revision kNewest{std::numeric_limits<int64_t>::max()};
 // A long listing would drive the values that are in use out of a full cache.
 constexpr size_t kMaxCachedAtOnce = 32;
 
+// In a full cache each new value drives out another, so few misses add one. A value that is in
+// demand soon has its turn.
+constexpr uint32_t kMissesPerInsert = 8;
+
 constexpr int64_t kLogReadAheadBytes = 8 << 10;
 
 // A long run of dead keys is cached piece by piece. By its end, the cache's journal might no longer
@@ -140,8 +144,10 @@ absl::StatusOr<bool> CachedTables::GetLogRecord(std::string_view key, std::strin
   if (caches_.log.Find(position, value)) return true;
   SKIFF_ASSIGN(const bool found, disk_->Get(Table::kLog, key, value));
   if (!found) return false;
-  caches_.log.Insert(position, value);
-  if (!caches_.log.is_nearly_full()) ReadLogAhead(position.Next());
+  thread_local uint32_t misses = 0;
+  const bool has_room = !caches_.log.is_nearly_full();
+  if (has_room || ++misses % kMissesPerInsert == 0) caches_.log.Insert(position, value);
+  if (has_room) ReadLogAhead(position.Next());
   return true;
 }
 
