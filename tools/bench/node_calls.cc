@@ -23,7 +23,8 @@ void Scan(Kv& kv, int64_t keys) {
   for (int64_t first = 0; first < keys; first += kKeysPerCall) {
     const RangeResponse page =
         kv.Range({KeyRange::Between(Key(first), Key(first + kKeysPerCall))}).value();
-    Require(page.count == std::min(kKeysPerCall, keys - first), "a range has all its keys");
+    Require(std::ssize(page.kvs) == std::min(kKeysPerCall, keys - first),
+            "a range has all its keys");
   }
 }
 
