@@ -14,7 +14,11 @@ function(skiff_test folder)
     target_link_libraries(${folder}_test PRIVATE skiff_test_support GTest::gmock_main ${ARGN})
     target_include_directories(${folder}_test PRIVATE ${folder})
     skiff_warnings(${folder}_test)
-    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+    # The time limits only catch a hang. Ten thousand power cuts can take twenty minutes.
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST TEST_FILTER -*SlowTest.*
+      PROPERTIES TIMEOUT 300)
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST TEST_FILTER *SlowTest.*
+      PROPERTIES TIMEOUT 3600)
   endif()
 endfunction()
 
