@@ -1,6 +1,7 @@
 #include "store/cache/cached_tables.h"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -144,7 +145,8 @@ absl::StatusOr<bool> CachedTables::GetLogRecord(std::string_view key, std::strin
   if (caches_.log.Find(position, value)) return true;
   SKIFF_ASSIGN(const bool found, disk_->Get(Table::kLog, key, value));
   if (!found) return false;
-  thread_local uint32_t misses = 0;
+  // Threads share the count, since one that is short-lived might never have its turn.
+  static std::atomic<uint32_t> misses = 0;
   const bool has_room = !caches_.log.is_nearly_full();
   if (has_room || ++misses % kMissesPerInsert == 0) caches_.log.Insert(position, value);
   if (has_room) ReadLogAhead(position.Next());
