@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(skiff VERSION 0.1.0 DESCRIPTION "etcd for one machine" LANGUAGES C CXX)
+project(skiff VERSION 0.2.0 DESCRIPTION "etcd for one machine" LANGUAGES C CXX)
 
 # Inside another project, the wire is offered if its libraries are there, and built if it is linked.
 set(offer_server ON)
