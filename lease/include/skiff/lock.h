@@ -18,14 +18,15 @@ namespace skiff {
 
 struct LockOptions {
   std::chrono::seconds ttl{10};  // How long a holder that has died keeps the others waiting.
-  // Waiting for another holder ends with kDeadlineExceeded after this long. Zero only tries. Each
-  // call to the store may still take a quarter of a second, or a whole one if this is zero.
+  // Waiting for another holder ends with kDeadlineExceeded after this long. Zero only tries. A
+  // slow store does not fail a lock that is free: however little time is left, each call may take
+  // `ttl`, and at least five seconds. For a firm limit, pass a Kv from WithLimits().
   std::chrono::nanoseconds timeout = std::chrono::nanoseconds::max();
   std::stop_token stop{};        // Ends the wait with kCancelled.
   const Clock* clock = nullptr;  // For tests: times the lease, and must outlive the lock.
-  // Holds the lock under this session's lease, and not one of its own, so `ttl` and `clock` do not
-  // apply. Holders that share a session still exclude each other. It must outlive the lock, and
-  // the lock's Kv must outlive it.
+  // Holds the lock under this session's lease, which keeps its own TTL and clock. Holders that
+  // share a session still exclude each other. The session must come from Session::Start() and
+  // outlive the lock, and the lock's Kv must outlive the session.
   Session* session = nullptr;
 };
 

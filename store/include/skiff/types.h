@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <compare>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
@@ -92,12 +93,9 @@ struct Event {
 
 }  // namespace skiff
 
-template <>
-struct std::hash<skiff::Revision> {
-  size_t operator()(skiff::Revision revision) const { return hash<int64_t>()(revision.value); }
-};
-
-template <>
-struct std::hash<skiff::LeaseId> {
-  size_t operator()(skiff::LeaseId id) const { return hash<int64_t>()(id.value); }
+// The specialisation is partial, so that a program may have its own for either type.
+template <typename Number>
+  requires std::same_as<Number, skiff::Revision> || std::same_as<Number, skiff::LeaseId>
+struct std::hash<Number> {
+  size_t operator()(Number number) const { return hash<int64_t>()(number.value); }
 };
