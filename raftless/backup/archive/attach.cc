@@ -101,11 +101,17 @@ absl::StatusOr<Attachment> Attach(const Archive& archive, Store& store, const Ar
   }
   SKIFF_ASSIGN(const bool is_in_history, IsInHistory(*end.segment, store, known));
   if (!is_in_history || directory.HasFlag(diverged)) {
-    directory.SetFlag(diverged).IgnoreError();
-    return absl::FailedPreconditionError(absl::StrCat(
+    std::string message = absl::StrCat(
         archive.location(), " has changes that this store lacks, up to ",
         Describe(end.segment->last),
-        ". Either this is an old copy of the store, or a copy of it backs up there too", kAdvice));
+        ". Either this is an old copy of the store, or a copy of it backs up there too", kAdvice);
+    directory.SetFlag(diverged).IgnoreError();
+    if (directory.HasFlag(diverged)) {
+      absl::StrAppend(&message, ". The file ", (directory.path() / diverged).string(),
+                      " records this, and keeps the archive refused until it has been emptied. "
+                      "Delete that file only if this store's own backup has since been put there");
+    }
+    return absl::FailedPreconditionError(message);
   }
 
   if (end.segment->number != end.number || std::ssize(end.since_base) != end.number - end.base) {

@@ -76,6 +76,31 @@ TEST_F(TakeoverTest, ACopyThatWasRefusedStaysSoAfterItHasOvertakenTheArchive) {
   EXPECT_THAT(Restored(), ElementsAre(Key("shared"), Key("twin")));
 }
 
+TEST_F(TakeoverTest, ARefusalNamesTheFileThatKeepsItUpAndDeletingThatEndsIt) {
+  StartWithACopy();
+  Stop();
+  const fs::path own = NewPath();
+  const fs::path copy = NewPath();
+  fs::copy(root_, own, fs::copy_options::recursive);
+  fs::copy(data_, copy, fs::copy_options::recursive);
+  Start();
+  PutAndSend("first");
+  Stop();
+  EXPECT_CODE(OpenOther(copy), kFailedPrecondition);
+
+  fs::remove_all(root_);
+  fs::rename(own, root_);
+  const std::string refusal = MessageOf(OpenOther(copy));
+  EXPECT_THAT(refusal, HasSubstr("Delete that file"));
+  for (const fs::directory_entry& entry : fs::directory_iterator(copy)) {
+    const fs::path& file = entry.path();
+    if (!file.filename().string().starts_with("DIVERGED-")) continue;
+    EXPECT_THAT(refusal, HasSubstr(file.string()));
+    fs::remove(file);
+  }
+  EXPECT_OK(OpenOther(copy));
+}
+
 TEST_F(TakeoverTest, TheOldNodeStopsWritingOnceItSeesTheFence) {
   Start();
   const LeaseId lease = Must(node_->Grant(1'000'000s)).id;
