@@ -81,7 +81,7 @@ absl::Status ApplyPageToken(std::string_view token, ChangesRequest& request) {
     request.since = Timestamp(milliseconds(in.Fixed64()));
     is_valid = is_valid && in.Finish("page token").ok();
   }
-  if (!is_valid) return absl::InvalidArgumentError("page_token is not one that a page gave");
+  if (!is_valid) return BadPageToken();
   request.from = *from;
   return absl::OkStatus();
 }

@@ -12,6 +12,7 @@
 #include "api/rpc/server_context.h"
 #include "api/services/client_conversion.h"
 #include "api/services/services.h"
+#include "raftless/requests/inspect/limits.h"
 #include "skiff/proto/skiff_inspect.pb.h"
 #include "store/base/status_macros.h"
 #include "store/base/thread_pool.h"
@@ -24,11 +25,6 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxBacklog = 32;
 // A reply may have 20,000 watches, and a key may be over a megabyte.
 constexpr size_t kMaxWatchKeyBytes = 256;
-
-absl::StatusOr<size_t> Limit(int64_t asked, int64_t usual, int64_t most) {
-  if (asked < 0) return absl::InvalidArgumentError("limit must not be negative");
-  return asked == 0 ? usual : std::min(asked, most);
-}
 
 void ToWire(const Traffic& traffic, v1::Traffic& message) {
   message.set_calls(traffic.calls);
@@ -54,7 +50,7 @@ void ToWire(const ClientTable::Row& row, v1::Connection& message) {
 }
 
 absl::StatusOr<std::string> Top(ServerContext& context, int64_t asked) {
-  SKIFF_ASSIGN(const size_t limit, Limit(asked, 20, 100));
+  SKIFF_ASSIGN(const size_t limit, inspect::RowsFor(asked, /*default_rows=*/20, /*max_rows=*/100));
   const TrafficMeter::Report report = context.traffic->Top(TrafficMeter::Time::now(), limit);
   v1::TopResponse message;
   message.set_window_ms(std::chrono::ceil<std::chrono::milliseconds>(report.window).count());
@@ -76,7 +72,7 @@ absl::StatusOr<std::string> Top(ServerContext& context, int64_t asked) {
 }
 
 absl::StatusOr<std::string> Clients(ServerContext& context, int64_t asked) {
-  SKIFF_ASSIGN(const size_t limit, Limit(asked, 100, 1000));
+  SKIFF_ASSIGN(const size_t limit, inspect::RowsFor(asked));
   const ClientTable::Report report = context.clients->List(limit, [&](LeaseId lease) {
     return !context.engine->leases().Ended(lease).stop_requested();
   });

@@ -15,10 +15,6 @@
 namespace skiff {
 namespace {
 
-absl::Status BadPageToken() {
-  return absl::InvalidArgumentError("page_token is not one that a page gave");
-}
-
 void ToWire(Usage& usage, v1::Usage& message) {
   message.set_name(std::move(usage.name));
   message.set_is_key(usage.is_key);

@@ -31,4 +31,8 @@ Methods AllMethods();
 // Answers an operator's request with `refusal`, unless authorisation or admission refuses it first.
 void Refuse(ServerContext& context, const Caller& caller, absl::Status refusal, Reply reply);
 
+inline absl::Status BadPageToken() {
+  return absl::InvalidArgumentError("page_token is not one that a page gave");
+}
+
 }  // namespace skiff

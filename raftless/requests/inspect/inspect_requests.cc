@@ -2,18 +2,18 @@
 
 #include <skiff/error.h>
 
-#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
+
+#include "store/base/status_macros.h"
 
 namespace skiff {
 namespace {
 
 // Checks the request, and settles its limit.
 absl::Status Prepare(const AuthDecision& decision, int64_t& limit) {
-  if (limit < 0) return absl::InvalidArgumentError("limit must not be negative");
-  limit = limit == 0 ? inspect::kDefaultRows : std::min(limit, inspect::kMaxRows);
+  SKIFF_ASSIGN(limit, inspect::RowsFor(limit));
   return decision.status();
 }
 
