@@ -18,7 +18,8 @@ struct RestoreOptions {
   std::optional<Revision> revision{};
   std::optional<Timestamp> time{};
   // Clients may have seen writes that the new store lacks. So unless this is set, the revision
-  // jumps far ahead and history is compacted, which makes every watcher read its keys again.
+  // jumps far ahead and history is compacted, which makes every watcher read its keys again. That
+  // goes for a snapshot too, whereas `skiffctl snapshot restore` keeps history, as etcd's does.
   bool keep_history = false;
   // A machine id whose record was lost may still be in use, so no id makes snowflakes this soon.
   std::chrono::milliseconds machine_id_hold_off = std::chrono::seconds(30);
@@ -65,7 +66,7 @@ class Node : public Kv {
   // Makes a store in `directory`, which must be empty or absent, from a snapshot file or from the
   // directory of a continuous backup. The store appears only once it is whole. Fails with
   // kNotFound if there is nothing at `source`, kOutOfRange if a backup does not cover the point
-  // that was asked for, and kDataLoss if the source is damaged.
+  // that was asked for, kInvalidArgument for a bad option, and kDataLoss if the source is damaged.
   static absl::Status Restore(const std::filesystem::path& source,
                               const std::filesystem::path& directory,
                               const RestoreOptions& options = {});
