@@ -10,10 +10,10 @@
 namespace skiff {
 namespace {
 
-// A short timeout is meant for another holder, and must not fail a lock that is free. So however
-// little is left, a call has the lock's TTL, after which a grant would be of no use. It has at
-// least a client's default timeout.
-constexpr std::chrono::seconds kLeastCallTime{5};
+// A short timeout is meant for another holder, and should not fail a lock that is free. So a call
+// has this long however little is left, and longer if the caller only tries.
+constexpr std::chrono::milliseconds kLeastCallTime{250};
+constexpr std::chrono::milliseconds kCallTimeOfATry{1000};
 
 }  // namespace
 
@@ -26,7 +26,7 @@ absl::Status CheckSession(const Session& session) {
 WaitDeadline::WaitDeadline(Kv& kv, const LockOptions& options)
     : kv_(kv),
       deadline_(std::min(FromNow(options.timeout), KvBackend::Of(kv)->deadline())),
-      least_call_time_(std::max(options.ttl, kLeastCallTime)),
+      least_call_time_(options.timeout.count() > 0 ? kLeastCallTime : kCallTimeOfATry),
       stop_(options.stop) {}
 
 std::unique_ptr<Kv> WaitDeadline::Limited() const {

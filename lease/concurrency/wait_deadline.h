@@ -45,7 +45,7 @@ class WaitDeadline {
 
   Kv& kv_;
   const Deadline deadline_;
-  const std::chrono::seconds least_call_time_;
+  const std::chrono::milliseconds least_call_time_;
   const std::stop_token stop_;
   const Session* session_ = nullptr;
 };

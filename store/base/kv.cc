@@ -30,13 +30,13 @@ bool operator==(const TxnResponse& a, const TxnResponse& b) {
   return a.revision == b.revision && a.succeeded == b.succeeded && a.responses == b.responses;
 }
 
-absl::StatusOr<std::optional<KeyValue>> Kv::Get(std::string key) {
-  SKIFF_ASSIGN(RangeResponse found, Range({.keys = std::move(key)}));
+absl::StatusOr<std::optional<KeyValue>> Kv::Get(Bytes key) {
+  SKIFF_ASSIGN(RangeResponse found, Range({.keys = std::string(std::move(key))}));
   if (found.kvs.empty()) return std::nullopt;
   return std::move(found.kvs.front());
 }
 
-absl::StatusOr<std::vector<KeyValue>> Kv::List(std::string prefix) {
+absl::StatusOr<std::vector<KeyValue>> Kv::List(Bytes prefix) {
   SKIFF_ASSIGN(RangeResponse found, Range({.keys = KeyRange::Prefix(std::move(prefix))}));
   return std::move(found.kvs);
 }

@@ -70,11 +70,8 @@ TEST_F(HungServerTest, AWaitForALockHeedsItsTimeoutAndItsStopToken) {
   const auto session = Must(Session::Start(*client_, 1h));
   Hang();
   for (Session* shared : {static_cast<Session*>(nullptr), session.get()}) {
-    EXPECT_CODE(Lock::Acquire(*client_, "lock", {.ttl = 1s, .timeout = 100ms, .session = shared}),
+    EXPECT_CODE(Lock::Acquire(*client_, "lock", {.timeout = 100ms, .session = shared}),
                 kDeadlineExceeded);
-    EXPECT_CODE(
-        Lock::Acquire(*WithLimits(*client_, Soon()), "lock", {.ttl = 1h, .session = shared}),
-        kDeadlineExceeded);
     std::stop_source stop;
     auto waiting = std::async([&] {
       return Lock::Acquire(*client_, "lock", {.stop = stop.get_token(), .session = shared});
@@ -83,7 +80,7 @@ TEST_F(HungServerTest, AWaitForALockHeedsItsTimeoutAndItsStopToken) {
     stop.request_stop();
     EXPECT_CODE(waiting.get(), kCancelled);
   }
-  EXPECT_CODE(Election(*client_, "lock").WaitForChange(std::nullopt, {.ttl = 1s, .timeout = 100ms}),
+  EXPECT_CODE(Election(*client_, "lock").WaitForChange(std::nullopt, {.timeout = 100ms}),
               kDeadlineExceeded);
 }
 

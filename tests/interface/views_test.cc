@@ -84,8 +84,8 @@ TEST_P(Interface, StringViewsServeAsKeysAndIdsCanBeHashed) {
   ASSERT_OK(view->Put(key, "literal"));
   ASSERT_OK(view->Put("other", key, lease));
   ASSERT_OK(view->Put(key, std::string_view("a\0b", 3)));
-  EXPECT_EQ(Must(view->Get(std::string(key))).value().value.size(), 3);
-  EXPECT_EQ(Must(view->List(std::string(key))).size(), 1);
+  EXPECT_EQ(Must(view->Get(key)).value().value.size(), 3);
+  EXPECT_EQ(Must(view->List(key)).size(), 1);
   EXPECT_OK(std::bind_front(&Kv::Get, view.get())(std::filesystem::path("other")));
   EXPECT_OK(view->Get({key.begin(), key.end()}));
   EXPECT_EQ(std::unordered_set({lease, lease, LeaseId()}).size(), 2);

@@ -18,9 +18,8 @@ namespace skiff {
 
 struct LockOptions {
   std::chrono::seconds ttl{10};  // How long a holder that has died keeps the others waiting.
-  // Waiting for another holder ends with kDeadlineExceeded after this long. Zero only tries. A
-  // slow store does not fail a lock that is free: however little time is left, each call may take
-  // `ttl`, and at least five seconds. For a firm limit, pass a Kv from WithLimits().
+  // Waiting for another holder ends with kDeadlineExceeded after this long. Zero only tries. Each
+  // call to the store may still take a quarter of a second, or a whole one if this is zero.
   std::chrono::nanoseconds timeout = std::chrono::nanoseconds::max();
   std::stop_token stop{};        // Ends the wait with kCancelled.
   const Clock* clock = nullptr;  // For tests: times the lease, and must outlive the lock.

@@ -60,15 +60,22 @@ class Watcher {
 // other class cannot be abandoned, so views and handles on it wait for them when destroyed.
 class Kv {
  public:
+  // A string argument that also takes a string_view.
+  struct Bytes : std::string {
+    using std::string::string;
+    template <typename Text>
+      requires std::convertible_to<Text, std::string> || std::convertible_to<Text, std::string_view>
+    Bytes(Text&& text) : std::string(std::forward<Text>(text)) {}
+  };
+
   virtual ~Kv() = default;
 
-  // These four are short forms of the calls below, and fail as those do. Get(), List() and Delete()
-  // have no overloads, so that a program can take their addresses.
+  // These four are short forms of the calls below, and fail as those do.
   //
   // Returns the key, or nothing if it does not exist.
-  absl::StatusOr<std::optional<KeyValue>> Get(std::string key);
+  absl::StatusOr<std::optional<KeyValue>> Get(Bytes key);
   // Returns every key that starts with `prefix`, in order. An empty prefix lists all keys.
-  absl::StatusOr<std::vector<KeyValue>> List(std::string prefix);
+  absl::StatusOr<std::vector<KeyValue>> List(Bytes prefix);
   absl::StatusOr<PutResponse> Put(std::string key, std::string value, LeaseId lease = {});
   absl::StatusOr<DeleteResponse> Delete(KeyRange keys);
 
