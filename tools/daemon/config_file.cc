@@ -40,12 +40,24 @@ constexpr std::array<Section, 5> kSections{{
     {"clienttlsinfo", "clienttlsinfo."},  // The only place where etcd's file can name a CRL.
 }};
 
-// Ignoring a misspelling of one of these could turn off a security check or the backup, or start
-// an empty store.
-constexpr auto kVitalKeys = std::to_array<std::string_view>(
-    {kClientSecurity, "backup-to", "cert-file", "client-cert-allowed-cn",
-     "client-cert-allowed-hostname", "client-cert-auth", "client-crl-file", "data-dir", "key-file",
-     "restore-if-empty", "tls-min-version", "trusted-ca-file"});
+// Whether ignoring `key`, which is most like `nearest`, could turn off a security check or the
+// backup, or start an empty store.
+bool IsDangerousMisspelling(const std::string& key, const std::string& nearest) {
+  constexpr auto kVital = std::to_array<std::string_view>(
+      {kClientSecurity, "cert-file", "client-cert-auth", "client-crl-file", "data-dir", "key-file",
+       "trusted-ca-file"});
+  // Release 0.1.0 starts with keys such as backup-dir, so for these only a near miss counts.
+  constexpr auto kVitalIfClose = std::to_array<std::string_view>(
+      {"backup-to", "client-cert-allowed-cn", "client-cert-allowed-hostname", "restore-if-empty",
+       "tls-min-version"});
+  const auto letters = [](const std::string& name) {
+    return absl::StrReplaceAll(name, {{"-", ""}, {"_", ""}});
+  };
+  if (std::ranges::count(kVital, nearest) > 0) return true;
+  // In a short name, two letters may be a whole word, as in backup-db.
+  return std::ranges::count(kVitalIfClose, nearest) > 0 &&
+         EditDistance(letters(key), letters(nearest)) <= (nearest.size() < 10 ? 1U : 2U);
+}
 
 struct Entry {
   std::string key;  // In lower case, since etcd pays case no heed.
@@ -88,9 +100,7 @@ std::string AsArgument(const YamlNode& scalar, FlagValue::Kind kind) {
   return kind == kDuration ? text + "ns" : text;
 }
 
-bool IsBlank(const YamlNode& value) {
-  return value.children.empty() && (value.text.empty() || value.text == "false");
-}
+bool IsBlank(const YamlNode& value) { return value.children.empty() && value.text.empty(); }
 
 class Reader {
  public:
@@ -117,64 +127,55 @@ class Reader {
     return absl::InvalidArgumentError(absl::StrCat(Location(line), ": ", problem));
   }
 
-  // Lists a mapping's entries, with those that "<<: *anchor" brings in at its place.
+  // Lists a mapping's entries, the weakest first. As YAML defines "<<: *anchor", the mapping's own
+  // keys win wherever they stand, and then the first of several anchors.
   absl::Status List(const YamlNode& mapping, bool is_merged, std::vector<Entry>& entries) const {
     if (mapping.kind == NodeKind::kNull) return absl::OkStatus();
     if (mapping.kind != NodeKind::kMapping) {
       return Invalid(mapping.line, "expected lines of the form key: value");
     }
+    std::vector<const YamlNode*> merged;
+    std::vector<Entry> own;
     for (size_t i = 0; i < mapping.children.size(); i += 2) {
       const YamlNode& key = mapping.children[i];
       const YamlNode& value = mapping.children[i + 1];
       if (key.text != "<<") {
-        entries.push_back({absl::AsciiStrToLower(key.text), key.line, &value, is_merged});
+        own.push_back({absl::AsciiStrToLower(key.text), key.line, &value, is_merged});
       } else if (value.kind != NodeKind::kList) {
-        SKIFF_TRY(List(value, /*is_merged=*/true, entries));
+        merged.push_back(&value);
       } else {
-        // Of several anchors, the first wins.
-        for (size_t left = value.children.size(); left > 0; --left) {
-          SKIFF_TRY(List(value.children[left - 1], /*is_merged=*/true, entries));
-        }
+        for (const YamlNode& item : value.children) merged.push_back(&item);
       }
     }
+    for (; !merged.empty(); merged.pop_back()) {
+      SKIFF_TRY(List(*merged.back(), /*is_merged=*/true, entries));
+    }
+    entries.insert(entries.end(), own.begin(), own.end());
     return absl::OkStatus();
   }
 
+  // Repeated sections are joined, and a key without a value replaces nothing. etcd would drop the
+  // earlier entry, and with it perhaps a security check or the data directory.
   absl::Status ReadSection(const YamlNode& mapping, const Section& section) {
     std::vector<Entry> entries;
     SKIFF_TRY(List(mapping, /*is_merged=*/false, entries));
-    // As in etcd, the last entry for a key replaces the others whole.
-    std::map<std::string, const Entry*> last;
-    for (const Entry& entry : entries) last[entry.key] = &entry;
+    std::map<std::string, const Entry*> winners;
+    for (const Entry& entry : entries) {
+      const Entry*& winner = winners[entry.key];
+      if (winner == nullptr || !IsBlank(*entry.value)) winner = &entry;
+    }
 
     for (const Entry& entry : entries) {
       const auto inner = std::ranges::find(kSections, entry.key, &Section::name);
-      if (last[entry.key] != &entry) {
-        SKIFF_TRY(PassOver(entry, *last[entry.key]));
-      } else if (inner != kSections.end() && section.name.empty()) {
+      if (inner != kSections.end() && section.name.empty()) {
         SKIFF_TRY(ReadSection(*entry.value, *inner));
-      } else {
+      } else if (winners[entry.key] == &entry) {
         SKIFF_TRY(ReadEntry(entry.key, entry.line, *entry.value, section));
+      } else if (!entry.is_merged) {
+        settings_.warnings.push_back({"ignoring a key that the file sets again",
+                                      {{"key", entry.key}, {"at", Location(entry.line)}}});
       }
     }
-    return absl::OkStatus();
-  }
-
-  absl::Status PassOver(const Entry& entry, const Entry& replacement) {
-    if (entry.key == kClientSecurity) {
-      std::vector<Entry> lost;
-      std::vector<Entry> kept;
-      SKIFF_TRY(List(*entry.value, /*is_merged=*/false, lost));
-      SKIFF_TRY(List(*replacement.value, /*is_merged=*/false, kept));
-      for (const Entry& each : lost) {
-        if (IsBlank(*each.value) || std::ranges::count(kept, each.key, &Entry::key) > 0) continue;
-        return Invalid(replacement.line, absl::StrCat("a second ", entry.key, " would drop ",
-                                                      each.key, "; join the two"));
-      }
-    }
-    if (entry.is_merged) return absl::OkStatus();
-    settings_.warnings.push_back({"ignoring a key that the file sets again",
-                                  {{"key", entry.key}, {"at", Location(entry.line)}}});
     return absl::OkStatus();
   }
 
@@ -216,7 +217,7 @@ class Reader {
     if (nearest.starts_with(section.flag_prefix)) nearest.erase(0, section.flag_prefix.size());
 
     if (section.name == kClientSecurity ||
-        (section.name.empty() && std::ranges::count(kVitalKeys, nearest) > 0)) {
+        (section.name.empty() && IsDangerousMisspelling(key, nearest))) {
       return Invalid(line, absl::StrCat("unknown key ", key,
                                         nearest.empty() ? "" : "; did you mean " + nearest + "?"));
     }

@@ -23,6 +23,8 @@ std::string VariableFor(std::string_view name) {
          absl::StrReplaceAll(absl::AsciiStrToUpper(std::string(name)), {{"-", "_"}});
 }
 
+}  // namespace
+
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -35,8 +37,6 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 bool IsCommand(std::string_view name) { return name == "version" || name == "help" || name == "h"; }
 

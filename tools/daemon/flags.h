@@ -52,6 +52,9 @@ bool IsCommand(std::string_view name);
 // Null if there is none. An ignored flag also answers to "experimental-" and its name.
 const Flag* FindFlag(std::span<const Flag> flags, std::string_view name);
 
+// How many characters must be added, removed or replaced to turn one text into the other.
+size_t EditDistance(std::string_view a, std::string_view b);
+
 // The name that `mistyped` was most likely meant to be. Empty if none is close.
 std::string NearestFlag(std::span<const Flag> flags, std::string_view mistyped);
 

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <string_view>
 #include <utility>
 
 #include "store/base/status_macros.h"
@@ -21,6 +22,78 @@ using enum YamlNode::Kind;
 constexpr size_t kMaxDepth = 32;
 // Aliases of aliases could otherwise turn a small file into a huge tree.
 constexpr size_t kMaxCopiedBytes = 1 << 20;
+
+// Each repair has the file parsed again.
+constexpr size_t kMaxReparsedBytes = 16 << 20;
+
+// A byte that libyaml refuses is parsed as a private character, from U+10FE00, and then put back.
+std::string StandIn(unsigned char byte) {
+  return {'\xf4', '\x8f', static_cast<char>(0xb8 | byte >> 6),
+          static_cast<char>(0x80 | (byte & 0x3f))};
+}
+
+std::string WithoutStandIns(std::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    const bool is_stand_in =
+        text.size() >= 4 && text.starts_with("\xf4\x8f") && (text[2] & 0xfc) == 0xb8;
+    bytes += is_stand_in ? static_cast<char>((text[2] & 3) << 6 | (text[3] & 0x3f)) : text[0];
+    text.remove_prefix(is_stand_in ? 4 : 1);
+  }
+  return bytes;
+}
+
+bool ContinuesCharacter(char byte) { return (byte & 0xc0) == 0x80; }
+
+// Returns the position of a mark, which counts characters from after any byte-order mark.
+size_t OffsetOf(const yaml_mark_t& mark, const std::string& text) {
+  size_t offset = text.starts_with("\xef\xbb\xbf") ? 3 : 0;
+  for (size_t left = mark.index; left > 0 && offset < text.size(); --left) {
+    for (++offset; ContinuesCharacter(text[offset]);) ++offset;
+  }
+  return offset;
+}
+
+bool IsIndentation(const std::string& text, size_t at) {
+  const size_t before = text.find_last_not_of(" \t", at);
+  const size_t after = text.find_first_not_of(" \t", at);
+  return (before == std::string::npos || absl::StrContains("\r\n", text[before])) &&
+         after != std::string::npos && !absl::StrContains("#\r\n", text[after]);
+}
+
+// Rewrites the place where `parser` failed, if its meaning is clear. Release 0.1.0 read each of
+// these forms, so they must go on working. Lines keep their numbers.
+bool Repair(const yaml_parser_t& parser, std::string& text) {
+  if (parser.encoding != YAML_UTF8_ENCODING || parser.problem == nullptr) return false;
+  const std::string_view problem = parser.problem;
+  size_t at = parser.error == YAML_READER_ERROR ? parser.problem_offset
+                                                : OffsetOf(parser.problem_mark, text);
+  if (problem == "invalid trailing UTF-8 octet") {
+    for (--at; ContinuesCharacter(text[at]);) --at;
+  }
+  if (at >= text.size() || text[at] == '\0') return false;
+
+  const char here = text[at];
+  const char next = text[at + 1];
+  if ((here == '\f' || here == '\x1a') && absl::StrContains("\r\n", next == '\0' ? '\n' : next)) {
+    text.erase(at, 1);  // A page break, or the mark with which DOS ends a file.
+  } else if (parser.error == YAML_READER_ERROR ||
+             (problem == "did not find expected node content" && here == ':' && next == ':')) {
+    text.replace(at, 1, StandIn(here));  // Latin-1, a control character, or a list such as [::1].
+  } else if (here == '\t' && !IsIndentation(text, at)) {
+    text[at] = ' ';
+  } else if (problem == "found unexpected ':'" && here == ':' && (next == ',' || next == '}')) {
+    text.insert(at + 1, " ");
+  } else if (problem == "found unknown escape character" && next == '\'') {
+    text.erase(at, 1);
+  } else if (problem == "did not find expected alphabetic or numeric character" &&
+             (here == '.' || here == '/')) {
+    text.replace(at, 1, here == '.' ? "_dot_" : "_slash_");  // In the name of an anchor.
+  } else {
+    return false;
+  }
+  return true;
+}
 
 std::string Text(const yaml_char_t* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
@@ -71,7 +144,8 @@ class TreeBuilder {
   absl::Status AddScalar(const yaml_event_t& event, int line) {
     const auto& scalar = event.data.scalar;
     const std::string tag = Text(scalar.tag);
-    const std::string text(reinterpret_cast<const char*>(scalar.value), scalar.length);
+    const std::string text =
+        WithoutStandIns({reinterpret_cast<const char*>(scalar.value), scalar.length});
     const bool is_quoted = scalar.style != YAML_PLAIN_SCALAR_STYLE || tag == YAML_STR_TAG;
     YamlNode node{kScalar, line, text};
     if (tag == "tag:yaml.org,2002:binary" && !absl::Base64Unescape(text, &node.text)) {
@@ -120,9 +194,9 @@ class TreeBuilder {
   size_t copied_bytes_ = 0;
 };
 
-}  // namespace
-
-absl::StatusOr<std::vector<YamlNode>> ParseYaml(const std::string& text, const std::string& path) {
+// If it fails, it says whether it has repaired `text` for another try.
+absl::StatusOr<std::vector<YamlNode>> ParseOnce(std::string& text, const std::string& path,
+                                                bool& is_repaired) {
   const auto invalid = [&](size_t lines_before, const auto&... problem) {
     return absl::InvalidArgumentError(absl::StrCat(path, ":", lines_before + 1, ": ", problem...));
   };
@@ -131,6 +205,11 @@ absl::StatusOr<std::vector<YamlNode>> ParseYaml(const std::string& text, const s
   const absl::Cleanup delete_parser = [&] { yaml_parser_delete(&parser); };
   yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()),
                                text.size());
+  // Without a byte-order mark, UTF-16 shows in the zero byte of its first character.
+  if (text.size() >= 2 && (text[0] == '\0' || text[1] == '\0')) {
+    yaml_parser_set_encoding(&parser,
+                             text[0] == '\0' ? YAML_UTF16BE_ENCODING : YAML_UTF16LE_ENCODING);
+  }
 
   TreeBuilder builder;
   for (yaml_event_t event; yaml_parser_parse(&parser, &event) != 0;) {
@@ -141,11 +220,24 @@ absl::StatusOr<std::vector<YamlNode>> ParseYaml(const std::string& text, const s
     }
   }
   const std::string problem = parser.problem != nullptr ? parser.problem : "out of memory";
-  if (parser.error == YAML_READER_ERROR) {
-    return invalid(std::ranges::count(text.substr(0, parser.problem_offset), '\n'), problem,
-                   "; save the file as UTF-8");
+  absl::Status failure =
+      parser.error == YAML_READER_ERROR
+          ? invalid(std::ranges::count(text.substr(0, parser.problem_offset), '\n'), problem,
+                    "; save the file as UTF-8")
+          : invalid(parser.problem_mark.line, problem, Hint(text));
+  is_repaired = Repair(parser, text);
+  return failure;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<YamlNode>> ParseYaml(const std::string& text, const std::string& path) {
+  std::string repaired = text;
+  for (size_t reparsed_bytes = 0;; reparsed_bytes += repaired.size()) {
+    bool is_repaired = false;
+    absl::StatusOr<std::vector<YamlNode>> documents = ParseOnce(repaired, path, is_repaired);
+    if (!is_repaired || reparsed_bytes > kMaxReparsedBytes) return documents;
   }
-  return invalid(parser.problem_mark.line, problem, Hint(text));
 }
 
 }  // namespace skiff

@@ -17,8 +17,9 @@ struct YamlNode {
   std::vector<YamlNode> children{};  // A list's items, or a mapping's keys and values in turn.
 };
 
-// Returns the documents in `text`. This uses libyaml, of which etcd's parser is a port, so the two
-// agree on line ends, encodings and syntax. An error starts with `path` and the line.
+// Returns the documents in `text`. This uses libyaml, of which etcd's parser is a port, so what
+// etcd can read is read alike. A few forms that libyaml refuses are accepted too. An error starts
+// with `path` and the line.
 absl::StatusOr<std::vector<YamlNode>> ParseYaml(const std::string& text, const std::string& path);
 
 }  // namespace skiff

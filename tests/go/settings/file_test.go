@@ -30,11 +30,11 @@ func TestFilesAreReadAlike(t *testing.T) {
 		"JSON":                `{"` + strings.NewReplacer(": $URL\n", `":"$URL","`, ": $PEER\n", `":"$PEER","`, ": ", `":`, "\n", `,"`).Replace(common) + `data-dir":"chosen"}`,
 		"a folded value":      "%YAML 1.1\n---\n" + common + "data-dir: >-\n  chosen\n...\n",
 		"tags and escapes":    common + "name: !!str null\ndata-dir: !!binary Y2hvc2Vu\ninitial-cluster-token: \"\\x41\\u00e9\"\n",
-		"a repeated key":      common + "data-dir: other\ndata-dir: chosen\nmax-txn-ops: many\nmax-txn-ops:\n",
+		"a repeated key":      common + "data-dir: other\ndata-dir: chosen\nmax-txn-ops: many\nmax-txn-ops: 5\n",
 		"a repeated section":  noted + "client-transport-security:\n  cert-file:\n  auto-tls: false\nclient-transport-security:\n  key-file:\n",
 		"a repeated anchor":   common + "x: &a other\ny: &a chosen\ndata-dir: *a\n",
 		"several merges":      common + "x: &x {data-dir: chosen}\nz: &z {data-dir: other}\n<<: [*x, *z]\n",
-		"a merge after a key": common + "data-dir: other\n<<: {data-dir: chosen}\n",
+		"a key after a merge": common + "<<: {data-dir: other}\ndata-dir: chosen\n",
 		"numbers and switches": noted + "max-txn-ops: 0o200\nquota-backend-bytes: 8_589.934592e+06\ngrpc-keepalive-interval: 0x7_0000_0000\n" +
 			"auto-compaction-retention: '1'\nenable-grpc-gateway: Y\nclient-transport-security: {auto-tls: OFF, client-cert-auth: n}\n",
 	} {
@@ -63,9 +63,13 @@ func TestTheSameFilesStartBoth(t *testing.T) {
 	t.Parallel()
 	const tls = "listen-client-urls: https://$ADDRESS\nclient-transport-security:\n  cert-file: $CERT\n  key-file: $KEY\n  trusted-ca-file: $CA\n"
 	for want, files := range map[verdict][]string{
-		both: {tls + "ClientTLSInfo: {CRLFile: ''}\ntls-min-version: TLS1.3"},
+		both: {
+			tls + "ClientTLSInfo: {CRLFile: ''}\ntls-min-version: TLS1.3",
+			tls + "client-transport-security:\n  cert-file: $CERT\n  key-file: $KEY",
+			"backup-dir: /elsewhere",
+		},
 		neither: {
-			"name: 'open", "name: *nowhere", "name: [a]", "# caf\xe9", "name: a\x01", "max-txn-ops: 1.5", "<<: 5", "\tname: a",
+			"name: 'open", "name: *nowhere", "name: [a]", "name: a\x00", "max-txn-ops: 1.5", "<<: 5", "\tname: a",
 			tls + "  allowed-cn: [a]\n  allowed-hostname: [a]",
 			"a: &a [x, x, x, x, x, x, x, x, x]\nb: &b [*a, *a, *a, *a, *a, *a, *a, *a, *a]\nc: &c [*b, *b, *b, *b, *b, *b, *b, *b, *b]\n" +
 				"d: &d [*c, *c, *c, *c, *c, *c, *c, *c, *c]\ne: &e [*d, *d, *d, *d, *d, *d, *d, *d, *d]\nf: [*e, *e, *e, *e, *e, *e, *e, *e, *e]",
@@ -76,11 +80,12 @@ func TestTheSameFilesStartBoth(t *testing.T) {
 			tls + "client-cert-allowed-hostnam: a",
 			"tls-min-versoin: TLS1.3",
 			"<<: {client-transport-security: {trusted-ca-file: '$CA'}}\nclient-transport-security: {auto-tls: true}",
+			"backup-too: /elsewhere",
+			"max-txn-ops: many\nmax-txn-ops:",
 			tls + "  trusted-ca: $CA",
-			tls + "client-transport-security:\n  cert-file: $CERT\n  key-file: $KEY",
 			tls + "ClientTLSInfo: {CRLFile: absent}",
 		},
-		onlySkiff: {"grpc-keepalive-interval: 5s", "max-txn-ops: '5'", "cors: [a]", "auto-compaction-retention: 1"},
+		onlySkiff: {"grpc-keepalive-interval: 5s", "max-txn-ops: '5'", "cors: [a]", "auto-compaction-retention: 1", "# caf\xe9", "name: a\x01"},
 	} {
 		for _, file := range files {
 			onBoth(t, strings.TrimPrefix(file, tls), func(t *testing.T, program harness.Program) {
