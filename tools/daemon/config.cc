@@ -253,6 +253,10 @@ absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments,
   }
   draft.ignored_flags.assign(ignored.begin(), ignored.end());
   draft.warnings = std::move(settings.warnings);
+  // The console serves keys as JSON too, which whoever turns off the gateway does not expect.
+  if (std::ranges::count(settings.given, FindFlag(flags, "console"), &Setting::flag) == 0) {
+    draft.server.console &= draft.server.gateway;
+  }
   SKIFF_TRY(Resolve(draft));
   return Config(draft);
 }

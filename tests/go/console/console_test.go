@@ -32,7 +32,7 @@ func addUsers(t *testing.T, server *harness.Server) {
 
 func TestThePageHasAStrictPolicyAndNoCORS(t *testing.T) {
 	t.Parallel()
-	server := harness.Start(t, harness.Skiffd, "--enable-grpc-gateway=false")
+	server := harness.Start(t, harness.Skiffd, "--enable-grpc-gateway=false", "--console")
 	server.Await("the console is at " + server.URL + "/console/")
 	harness.Equal(t, "a redirect", harness.Fetch(t, "GET", server.URL+"/console", "").Header.Get("Location"), "/console/")
 	for file, kind := range map[string]string{"": "text/html", "console.js": "text/javascript", "console.css": "text/css", "icon.svg": "image/svg"} {
