@@ -66,7 +66,13 @@ void Globals::AddFlags(Command root) {
   add("--dial-timeout", "DURATION", "How long to wait to connect (default: the command timeout)",
       "ETCDCTL_DIAL_TIMEOUT", [this](const std::string& text) {
         dial_timeout_ = {};
-        return text == "0" || text == "0s" ? absl::OkStatus() : Into(dial_timeout_)(text);
+        if (text == "0" || text == "0s") return absl::OkStatus();
+        // Release 0.1.0 takes a bare number, though etcdctl does not.
+        if (text.find_first_not_of("0123456789") != std::string::npos) {
+          return Into(dial_timeout_)(text);
+        }
+        Warn("--dial-timeout has no effect without a unit, as in 5s");
+        return absl::OkStatus();
       });
   add("--user", "NAME[:PASSWORD]", "Who to log in as", "ETCDCTL_USER", Into(client_.user));
   add("--password", "TEXT", "The user's password (default: ask)", "ETCDCTL_PASSWORD",

@@ -107,9 +107,8 @@ absl::Status Get(const Globals& globals, const Arguments& arguments) {
     if (found.more) json["more"] = true;
     json["count"] = found.count;
     PrintJson(json);
-  } else if (globals.wants_table()) {
-    request.count_only ? PrintTable({{"COUNT"}, {absl::StrCat(found.count)}})
-                       : PrintAsTable(globals, found.kvs);
+  } else if (globals.wants_table() && !request.count_only) {
+    PrintAsTable(globals, found.kvs);
   } else if (arguments.values_only && !request.count_only) {
     for (const KeyValue& pair : found.kvs) PrintData(globals, pair.value);
   } else {

@@ -66,7 +66,7 @@ Command KeyArguments::AddForGet(Command command) {
       .Add({"--max-mod-rev", "N", "Only keys last changed at or before this revision"},
            IntoNumber(get.max_mod_revision.value))
       .Add({"--consistency", "l|s", "Every read is linearizable, which satisfies either"},
-           OneOf({"l", "s"}, [](int) {}))
+           OneOf({"l", "s", "linearizable", "serializable"}, [](int) {}))
       .AddSwitch("--keys-only", "Leave out the values", get.keys_only)
       .AddSwitch("--count-only", "Only count the keys", get.count_only);
 }
