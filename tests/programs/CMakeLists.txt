@@ -20,3 +20,13 @@ add_custom_command(
   VERBATIM)
 add_library(snippets OBJECT snippets.cc)
 target_link_libraries(snippets PRIVATE skiff::client skiff::server)
+
+# Programs that were written against a release, and never change. tests/go/release runs them, and
+# builds embed/ as a project of its own.
+foreach(name every_name leader_election service_discovery snowflake_ids)
+  add_executable(${name}-0.1.0 0.1.0/${name}.cc)
+  target_link_libraries(${name}-0.1.0 PRIVATE skiff::skiff skiff::client)
+  skiff_warnings(${name}-0.1.0)
+endforeach()
+target_sources(every_name-0.1.0 PRIVATE 0.1.0/snippets.cc)
+target_link_libraries(every_name-0.1.0 PRIVATE skiff::server)
