@@ -46,7 +46,7 @@ func TestAStartSaysHowTheLastRunEnded(t *testing.T) {
 	// The first release left no word of it.
 	server.Stop()
 	check(t, os.RemoveAll(server.DataDir))
-	check(t, os.CopyFS(server.DataDir, os.DirFS("../e2e/testdata/format-1")))
+	check(t, os.CopyFS(server.DataDir, os.DirFS("../release/testdata/format-1")))
 	server.Restart()
 	await(t, server, line{"revision": 13, "last_stop": "unknown"})
 }

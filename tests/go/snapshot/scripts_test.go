@@ -74,7 +74,7 @@ func TestAStoppedStoreIsSaved(t *testing.T) {
 	same(t, "etcd", describe(t, intoEtcd(t, file)), want)
 
 	first := newDirectory(t)
-	check(t, os.CopyFS(first, os.DirFS("../e2e/testdata/format-1")))
+	check(t, os.CopyFS(first, os.DirFS("../release/testdata/format-1")))
 	export(first).Succeed()
 	status, err := snapshot.NewV3(zap.NewNop()).Status(file)
 	check(t, err)

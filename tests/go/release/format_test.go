@@ -1,4 +1,4 @@
-package e2e
+package release
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	server.Restart()
 
 	_, err := server.Client().Get(ctx, "a")
-	equal(t, "a read without a user", err, rpctypes.ErrUserEmpty)
+	harness.Equal(t, "a read without a user", err, rpctypes.ErrUserEmpty)
 	logIn := func(user, password string) *clientv3.Client {
 		client, err := clientv3.New(clientv3.Config{Endpoints: []string{server.URL}, Username: user, Password: password})
 		check(t, err)
@@ -33,12 +33,12 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	}
 	root, reader := logIn("root", "sesame"), logIn("reader", "open")
 	_, err = reader.Get(ctx, "large")
-	equal(t, "a read beyond the role", err, rpctypes.ErrPermissionDenied)
+	harness.Equal(t, "a read beyond the role", err, rpctypes.ErrPermissionDenied)
 	old, err := reader.Get(ctx, "a", clientv3.WithRev(5))
 	check(t, err)
-	equal(t, "a at the floor", string(old.Kvs[0].Value), "2")
+	harness.Equal(t, "a at the floor", string(old.Kvs[0].Value), "2")
 	_, err = reader.Get(ctx, "a", clientv3.WithRev(4))
-	equal(t, "a below the floor", err, rpctypes.ErrCompacted)
+	harness.Equal(t, "a below the floor", err, rpctypes.ErrCompacted)
 
 	var keys []string
 	all, err := root.Get(ctx, "", clientv3.WithPrefix())
@@ -48,32 +48,32 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 			keys = append(keys, fmt.Sprintf("%s=%s, version %d, %d to %d", kv.Key, kv.Value, kv.Version, kv.CreateRevision, kv.ModRevision))
 		}
 	}
-	equal(t, "the keys", keys, []string{
+	harness.Equal(t, "the keys", keys, []string{
 		"\x00\xff=\xff\x00, version 1, 8 to 8",
 		"a=3, version 3, 3 to 6",
 		"large=" + strings.Repeat("0123456789", 100) + ", version 1, 7 to 7",
 		"last=only in the write-ahead log, version 1, 13 to 13",
 		"leased=l, version 1, 9 to 9",
 	})
-	equal(t, "the term", all.Header.RaftTerm, 4)
+	harness.Equal(t, "the term", all.Header.RaftTerm, 4)
 
 	var history []string
 	for replies := root.Watch(ctx, "a", clientv3.WithRange("e"), clientv3.WithRev(5)); len(history) < 4; {
-		for _, event := range nextEvents(t, replies) {
+		for _, event := range harness.NextEvents(t, replies) {
 			history = append(history, fmt.Sprintf("%d %s %s", event.Kv.ModRevision, event.Type, event.Kv.Key))
 		}
 	}
-	equal(t, "the history", history, []string{"5 PUT a", "6 PUT a", "11 PUT deleted", "12 DELETE deleted"})
+	harness.Equal(t, "the history", history, []string{"5 PUT a", "6 PUT a", "11 PUT deleted", "12 DELETE deleted"})
 
 	lease, err := root.TimeToLive(ctx, 7, clientv3.WithAttachedKeys())
 	check(t, err)
-	equal(t, "the lease", fmt.Sprintf("%d %s", lease.GrantedTTL, lease.Keys), "3600 [leased]")
+	harness.Equal(t, "the lease", fmt.Sprintf("%d %s", lease.GrantedTTL, lease.Keys), "3600 [leased]")
 
 	claim := func(instance string) machineRecord {
-		return decode[machineRecord](t, acquire(server, instance, 4, "1ms", "--user", "root:sesame"))
+		return acquire(t, server, instance, "1ms")
 	}
-	equal(t, "a newcomer's machine id", claim("web-2").MachineID, 1)
+	harness.Equal(t, "a newcomer's machine id", claim("web-2").MachineID, 1)
 	own := claim("web-1")
-	equal(t, "the stable machine id and its watermark", []int64{own.MachineID, own.Watermark}, []int64{0, 1798217600960})
-	equal(t, "the next revision", put(t, root, "new", "n"), 16)
+	harness.Equal(t, "the stable machine id and its watermark", []int64{own.MachineID, own.Watermark}, []int64{0, 1798217600960})
+	harness.Equal(t, "the next revision", harness.Put(t, root, "new", "n"), 16)
 }
