@@ -75,8 +75,10 @@ bool Repair(const yaml_parser_t& parser, std::string& text) {
 
   const char here = text[at];
   const char next = text[at + 1];
-  if ((here == '\f' || here == '\x1a') && absl::StrContains("\r\n", next == '\0' ? '\n' : next)) {
-    text.erase(at, 1);  // A page break, or the mark with which DOS ends a file.
+  const bool ends_line = next == '\0' || next == '\r' || next == '\n';
+  if (((here == '\f' || here == '\x1a') && ends_line) ||
+      (problem == "found unknown escape character" && next == '\'')) {
+    text.erase(at, 1);  // A page break, DOS's end of file, or a needless backslash.
   } else if (parser.error == YAML_READER_ERROR ||
              (problem == "did not find expected node content" && here == ':' && next == ':')) {
     text.replace(at, 1, StandIn(here));  // Latin-1, a control character, or a list such as [::1].
@@ -84,8 +86,6 @@ bool Repair(const yaml_parser_t& parser, std::string& text) {
     text[at] = ' ';
   } else if (problem == "found unexpected ':'" && here == ':' && (next == ',' || next == '}')) {
     text.insert(at + 1, " ");
-  } else if (problem == "found unknown escape character" && next == '\'') {
-    text.erase(at, 1);
   } else if (problem == "did not find expected alphabetic or numeric character" &&
              (here == '.' || here == '/')) {
     text.replace(at, 1, here == '.' ? "_dot_" : "_slash_");  // In the name of an anchor.
