@@ -4,24 +4,32 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 
-# Debian 12's packages. RocksDB's and gRPC's bring in the compression libraries, c-ares and RE2.
+# The name of this Debian release, or nothing on another system.
+debian=$(grep -qsx ID=debian /etc/os-release && sed -n 's/^VERSION_CODENAME=//p' /etc/os-release) || true
+
+# Debian's packages. RocksDB's and gRPC's bring in the compression libraries, c-ares and RE2.
 # gRPC's CMake config insists on finding its protoc plugins, though Skiff runs none.
-daemon_packages=(
-  cmake g++ ninja-build pkg-config
-  libboost1.81-dev
+library_packages=(
   libabsl-dev libcli11-dev libgrpc++-dev libprotobuf-dev librocksdb-dev libspdlog-dev libssl-dev
-  libcrypt-dev libcurl4-openssl-dev libjemalloc-dev libnghttp2-dev libpugixml-dev libyaml-dev
-  libzstd-dev nlohmann-json3-dev zlib1g-dev
-  protobuf-compiler protobuf-compiler-grpc
+  libcrypt-dev libjemalloc-dev libnghttp2-dev libpugixml-dev libyaml-dev libzstd-dev
+  nlohmann-json3-dev zlib1g-dev protobuf-compiler-grpc
+)
+# Skiff needs Boost 1.81, and the default in Debian 12 is 1.74.
+[[ $debian == bookworm ]] && library_packages+=(libboost1.81-dev) || library_packages+=(libboost-dev)
+daemon_packages=(
+  cmake g++ ninja-build pkg-config protobuf-compiler libcurl4-openssl-dev "${library_packages[@]}"
 )
 # The console is bundled with npm. One that is already there will do, wherever it came from.
 command -v npm >/dev/null || daemon_packages+=(npm)
 test_packages=("${daemon_packages[@]}" ccache etcd-client libgmock-dev libgtest-dev mold)
 test_packages+=(chromium libbenchmark-dev openssl python3-etcd3gw)
-deb_packages=(dpkg-dev file)
+# The Go in Debian 12 is too old to fetch the version that the tests ask for.
+[[ $debian == bookworm ]] || command -v go >/dev/null || test_packages+=(golang-go)
+# shellcheck disable=SC2034 # Used by tools/package.
+package_packages=("${daemon_packages[@]}" dpkg-dev file jq umoci)
 # Patroni needs python3-etcd even for the third version of the protocol.
 # shellcheck disable=SC2034 # Used by tools/test.
-long_test_packages=(patroni postgresql python3-etcd "${deb_packages[@]}")
+long_test_packages=(iproute2 patroni postgresql python3-etcd qemu-user-static skopeo)
 # shellcheck disable=SC2034 # Used by tools/lint.
 lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3-venv shellcheck)
 
@@ -37,11 +45,9 @@ die() {
   exit 1
 }
 
-on_debian() { grep -qsx 'ID=debian' /etc/os-release; }
-
 # Installs those of the given packages that are missing. Other systems are only told what is needed.
 install_packages() {
-  if ! on_debian; then
+  if [[ -z $debian ]]; then
     say "this is not Debian, so nothing is installed. You need the equivalents of: $*"
     return
   fi
@@ -62,6 +68,29 @@ install_packages() {
   "${apt[@]}" update >&2 || say "could not refresh the package lists; trying those at hand"
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
     die "could not install: ${missing[*]}"
+}
+
+# shellcheck disable=SC2016 # The field is apt's.
+mirror_of() { apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p; }
+
+# Usage: private_apt RELEASE ARCHITECTURE ARGUMENT...
+# Runs apt-get as if on an empty system of that kind, to download packages without installing them.
+# It uses this machine's mirrors. Its lists and downloads are in build/apt/RELEASE-ARCHITECTURE.
+private_apt() {
+  local release=$1 architecture=$2 home=$build/apt/$1-$2 main security kind
+  local key="[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+  main=$(mirror_of Debian) security=$(mirror_of Debian-Security)
+  [[ -n $main ]] || die "apt knows no mirror of Debian; run apt-get update"
+  mkdir -p "$home"/{lists,archives}/partial
+  for kind in deb deb-src; do
+    echo "$kind $key $main $release main"
+    [[ -z $security ]] || echo "$kind $key $security $release-security main"
+  done >"$home/sources.list"
+  apt-get -qq -o Dir::State="$home" -o Dir::State::status=/dev/null -o Dir::Cache="$home" \
+    -o Dir::Etc::SourceList="$home/sources.list" -o Dir::Etc::SourceParts=/dev/null \
+    -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" \
+    -o APT::Install-Recommends=false -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=true \
+    "${@:3}"
 }
 
 # One job per core, if each can have the 1.5 GiB that a compiler needs for gRPC's headers.
@@ -102,12 +131,14 @@ have_go() {
 # Provides build/bin/etcd and etcd-embedded, the peers of tests and benchmarks.
 build_etcd() { go build -C "$root/tests/go" -o "$build/bin/" ./etcd ./etcd-embedded; }
 
-# Provides build/bin/etcd-3.4. Debian's package would also start a service, so it is only unpacked.
+# Provides build/bin/etcd-3.4, from Debian 12. Its package would start a service, so is only unpacked.
 unpack_old_etcd() {
   [[ -x $build/bin/etcd-3.4 ]] && return
-  on_debian || { say "one test needs etcd 3.4 at $build/bin/etcd-3.4" && return 1; }
+  [[ -n $debian ]] || { say "one test needs etcd 3.4 at $build/bin/etcd-3.4" && return 1; }
+  local apt=(private_apt bookworm "$(dpkg --print-architecture)")
   mkdir -p "$build/old-etcd"
-  (cd "$build/old-etcd" && apt-get -qq download etcd-server && dpkg-deb --extract ./*.deb .) >&2 &&
+  (cd "$build/old-etcd" && "${apt[@]}" update && "${apt[@]}" download etcd-server &&
+    dpkg-deb --extract ./*.deb .) >&2 &&
     ln -sf ../old-etcd/usr/bin/etcd "$build/bin/etcd-3.4"
 }
 

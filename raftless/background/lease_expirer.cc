@@ -72,7 +72,7 @@ std::vector<LeaseId> LeaseExpirer::ChooseDue(const std::vector<LeaseId>& overdue
     }
   }
   due.insert(due.end(), retries.begin(), retries.end());
-  due.resize(std::min(due.size(), kMaxExpiringAtOnce));
+  if (due.size() > kMaxExpiringAtOnce) due.erase(due.begin() + kMaxExpiringAtOnce, due.end());
   return due;
 }
 
