@@ -14,13 +14,16 @@ skiff_library(skiff_daemon
   open_node.cc
   systemd.cc
   urls.cc
+  yaml_repair.cc
   yaml_tree.cc
 )
 target_link_libraries(skiff_daemon
   PUBLIC skiff_server
   PRIVATE skiff_s3 absl::time $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
-          $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry> nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog
-          PkgConfig::skiff_yaml)
+          $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry> nlohmann_json::nlohmann_json OpenSSL::Crypto
+          spdlog::spdlog_header_only PkgConfig::skiff_yaml)
+# Debian has no static spdlog or fmt, so both are compiled into the one file that uses them.
+target_compile_definitions(skiff_daemon PRIVATE FMT_HEADER_ONLY)
 
 add_executable(skiffd main.cc)
 skiff_warnings(skiffd)

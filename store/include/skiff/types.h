@@ -96,6 +96,6 @@ struct Event {
 // The specialisation is partial, so that a program may have its own for either type.
 template <typename Number>
   requires std::same_as<Number, skiff::Revision> || std::same_as<Number, skiff::LeaseId>
-struct std::hash<Number> {
+struct std::hash<Number> {  // NOLINT(bugprone-std-namespace-modification): both types are ours.
   size_t operator()(Number number) const { return hash<int64_t>()(number.value); }
 };
