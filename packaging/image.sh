@@ -9,7 +9,9 @@ image_name=localhost/skiff:$version
 fill_image_root() {
   local top=$1 bin=$1/usr/local/bin
   mkdir -p "$top"/{"${ca_bundle%/*}",usr/share/doc/skiff,var/lib/etcd}
-  mkdir --mode=1777 "$top/tmp"
+  mkdir --mode=1777 "$top"/{tmp,var/tmp}
+  # An engine looks here for a user that is given by name.
+  printf '%s\n' root:x:0:0::/: nonroot:x:65532:65532::/: nobody:x:65534:65534::/: >"$top/etc/passwd"
   copy_programs "$bin"
   ln --symbolic skiffd "$bin/etcd"
   ln --symbolic skiffctl "$bin/etcdctl"

@@ -45,6 +45,12 @@ die() {
   exit 1
 }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+system_apt() {
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+}
+
 # Installs those of the given packages that are missing. Other systems are only told what is needed.
 install_packages() {
   if [[ -z $debian ]]; then
@@ -59,15 +65,10 @@ install_packages() {
   done
   ((${#missing[@]})) || return 0
 
-  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
-    apt=(sudo "${apt[@]}")
-  fi
   say "installing Debian packages: ${missing[*]}"
-  "${apt[@]}" update >&2 || say "could not refresh the package lists; trying those at hand"
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
-    die "could not install: ${missing[*]}"
+  system_apt update || say "could not refresh the package lists; trying those at hand"
+  system_apt install -y --no-install-recommends "${missing[@]}" ||
+    die "could not install them; as root, run: apt-get install ${missing[*]}"
 }
 
 # shellcheck disable=SC2016 # The field is apt's.
@@ -79,8 +80,9 @@ mirror_of() { apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1
 private_apt() {
   local release=$1 architecture=$2 home=$build/apt/$1-$2 main security kind
   local key="[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+  [[ -n $(mirror_of Debian) ]] || system_apt update
   main=$(mirror_of Debian) security=$(mirror_of Debian-Security)
-  [[ -n $main ]] || die "apt knows no mirror of Debian; run apt-get update"
+  [[ -n $main ]] || die "apt knows no mirror of Debian"
   mkdir -p "$home"/{lists,archives}/partial
   for kind in deb deb-src; do
     echo "$kind $key $main $release main"

@@ -34,7 +34,8 @@ build_curl() {
 # Each run looks for newer packages, so that a release has Debian's latest security fixes.
 provide_static_libraries() {
   local apt=(private_apt "$debian" "$architecture") wanted debs
-  local packages=("${library_packages[@]}" ca-certificates base-files)
+  # The last two are for their licences, since RocksDB holds parts of both.
+  local packages=("${library_packages[@]}" base-files ca-certificates libleveldb1d libxxhash0)
   "${apt[@]}" update
   wanted=$("${apt[@]}" --simulate install "${packages[@]}" && "${apt[@]}" --print-uris source curl)
   [[ -f $sysroot/complete && $(<"$sysroot/complete") == "$wanted" ]] && return

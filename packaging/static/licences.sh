@@ -2,15 +2,16 @@
 # Sourced by tools/package: gathers the licences of what the static programs hold.
 : "${root:?}" "${static:?}" "${sysroot:?}"
 
-# What no linker reports: libraries of headers alone, and the image's certificate authorities.
-unlinked='^(ca-certificates|libboost[0-9.]+-dev|libcli11-dev|libfmt-dev|libspdlog-dev|nlohmann-json3-dev)_'
+# What no linker reports: libraries of headers alone, parts of RocksDB, and the image's authorities.
+unlinked='^((libboost[0-9.]+|libcli11|libfmt|libspdlog|nlohmann-json3)-dev|libleveldb1d|libxxhash0|ca-certificates)_'
 
 # Prints NAME_VERSION for each of Debian's packages that has a part in the programs.
 linked_packages() {
   cd "$sysroot/packages" || return
+  local lists=(*)
   grep --only-matching --no-filename '/lib[^/ ]*\.a\b' "$static"/*.inputs |
-    grep -f - --files-with-matches --fixed-strings -- *
-  printf '%s\n' * | grep -E "$unlinked"
+    grep --files-with-matches --fixed-strings --file=- "${lists[@]}"
+  printf '%s\n' "${lists[@]}" | grep -E "$unlinked"
 }
 
 # Fills the folder $1 with a file for each package, and an index that has their versions.
@@ -18,6 +19,7 @@ gather_licences() {
   local out=$1 package folder name curl=("$sysroot"/source/curl_*.dsc)
   mkdir -p "$out"
   cp --recursive --dereference "$sysroot/usr/share/common-licenses" "$out"
+  cp "$sysroot/usr/share/doc/protobuf-compiler-grpc/NOTICE.txt" "$out/grpc-notice.txt"
   {
     cat "$root/packaging/static/licences.txt"
     for package in $(linked_packages); do

@@ -23,6 +23,14 @@ namespace {
 
 constexpr char kFormatPrefix[] = "skiff ";
 
+// A place beside a container's volume would be lost with the container.
+std::string PlaceForImport(const std::filesystem::path& etcd) {
+  struct statx about{};
+  const bool is_volume = statx(AT_FDCWD, etcd.c_str(), 0, 0, &about) == 0 &&
+                         (about.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+  return etcd.string() + (is_volume ? "/skiff" : ".skiff");
+}
+
 absl::Status Unusable(const std::filesystem::path& path, const std::string& why) {
   return absl::FailedPreconditionError(
       absl::StrCat("cannot use data directory ", path.string(), ": ", why));
@@ -125,7 +133,7 @@ absl::Status DataDirectory::ReadFormat() {
     // Starting afresh beside etcd's files would look as if every key had been lost.
     if (!HoldsEtcd(path_)) return absl::OkStatus();
     return Unusable(path_, "it holds etcd's data. Give Skiff a directory of its own; " +
-                               HowToImport(path_, path_.string() + ".skiff"));
+                               HowToImport(path_, PlaceForImport(path_)));
   }
 
   std::string contents;

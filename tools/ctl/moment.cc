@@ -9,7 +9,7 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
-#include <ctime>
+#include <cstdlib>
 
 #include "raftless/backup/archive/format.h"
 #include "store/base/status_macros.h"
@@ -45,11 +45,12 @@ std::optional<absl::Time> ParseWith(const std::string& text, const char* zone) {
   return std::nullopt;
 }
 
-// Abseil takes a zone that it cannot load, such as TZ=EST5, to be UTC.
-bool MatchesSystemZone(absl::TimeZone zone, absl::Time time) {
-  const time_t seconds = absl::ToTimeT(time);
-  std::tm system{};
-  return localtime_r(&seconds, &system) != nullptr && system.tm_gmtoff == zone.At(time).offset;
+// Abseil takes a zone that it cannot load, such as TZ=EST5 or any zone in a container, to be UTC.
+bool IsLocalZoneKnown() {
+  absl::string_view name = absl::NullSafeStringView(std::getenv("TZ"));
+  absl::ConsumePrefix(&name, ":");
+  absl::TimeZone zone;
+  return name.empty() || name == "localtime" || absl::LoadTimeZone(name, &zone);
 }
 
 absl::StatusOr<absl::Time> ParseTime(const std::string& given) {
@@ -67,7 +68,7 @@ absl::StatusOr<absl::Time> ParseTime(const std::string& given) {
       const absl::TimeZone::CivilInfo civil = absl::UTCTimeZone().At(*time);
       const absl::TimeZone::TimeInfo found = local.At(civil.cs);
       const bool is_unique = found.kind == absl::TimeZone::TimeInfo::UNIQUE;
-      if (is_unique && MatchesSystemZone(local, found.pre)) return found.pre + civil.subsecond;
+      if (is_unique && IsLocalZoneKnown()) return found.pre + civil.subsecond;
       return absl::InvalidArgumentError(absl::StrCat(
           is_unique ? "TZ names no zone that is known, for " : "the clocks changed around ", given,
           "; add a zone, such as Z or +01:00"));

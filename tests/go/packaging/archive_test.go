@@ -30,6 +30,8 @@ func TestTheArchiveHasTheLicencesOfWhatIsLinked(t *testing.T) {
 			"licences/libc6-dev.txt":            "Lesser General Public",
 			"licences/libssl-dev.txt":           "OpenSSL",
 			"licences/nlohmann-json3-dev.txt":   "Lohmann",
+			"licences/libxxhash0.txt":           "Yann Collet",
+			"licences/grpc-notice.txt":          "gRPC authors",
 			"licences/curl.txt":                 "Stenberg",
 			"licences/npm-preact.txt":           "MIT",
 			"licences/npm-bufbuildprotobuf.txt": "Redistributions in binary form",

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,10 +48,11 @@ func TestTheImageIsBothAnOCIArchiveAndADockerArchive(t *testing.T) {
 
 func TestTheImageServesWithItsOwnCommandAndTrustsPublicAuthorities(t *testing.T) {
 	r, command := unpackImage(t)
-	server := r.serve(command...)
+	server := r.serve(append(command, "--backup-to", "/archive")...)
 	r.start("skiffctl", "put", "a", "b").Succeed()
 	stop(server)
 	r.read("var/lib/etcd/default.skiff/FORMAT")
+	r.start("skiffctl", "backup", "restore", "/archive", "--snapshot", "/tmp/saved.db").Succeed() // It needs /var/tmp.
 
 	authorities := x509.NewCertPool()
 	authorities.AppendCertsFromPEM([]byte(r.read("etc/ssl/certs/ca-certificates.crt")))
@@ -71,6 +73,7 @@ func TestTheImageTakesMilvusSettingsAndHealthCheck(t *testing.T) {
 
 	server := r.serve(strings.Fields("etcd -advertise-client-urls=http://etcd:2379 -listen-client-urls http://0.0.0.0:2379 --data-dir /etcd")...)
 	r.start("etcdctl", "endpoint", "health").Succeed()
+	run(t, "etcdctl", "--endpoints", outerAddress+":2379", "put", "a", "b")
 	stop(server)
 	r.read("etcd/FORMAT")
 }
@@ -81,17 +84,36 @@ func TestTheImageTakesBitnamiSettingsWithADataDirectory(t *testing.T) {
 		"ETCD_ADVERTISE_CLIENT_URLS=http://etcd:2379", "ETCD_LISTEN_CLIENT_URLS=http://0.0.0.0:2379")
 	check(t, os.MkdirAll(filepath.Join(r.path, "bitnami/etcd"), 0o755)) // The volume.
 	server := r.serve(command...)
-	harness.Contains(t, harness.Fetch(t, "GET", defaultURL+"/version", "").Body, `"etcdcluster":"3.7`)
-	harness.Equal(t, "a put", harness.Fetch(t, "POST", defaultURL+"/v3/kv/put", `{"key": "YQ=="}`).Status, 200)
+	const url = "http://" + outerAddress + ":2379"
+	harness.Contains(t, harness.Fetch(t, "GET", url+"/version", "").Body, `"etcdcluster":"3.7`)
+	harness.Equal(t, "a put", harness.Fetch(t, "POST", url+"/v3/kv/put", `{"key": "YQ=="}`).Status, 200)
 	stop(server)
 	r.read("bitnami/etcd/data/FORMAT")
 }
 
-// The node's address is one reserved for documentation. With the version given, kubeadm needs no network.
+func TestTheImportThatARefusalSuggestsStaysOnTheVolume(t *testing.T) {
+	r, _ := unpackImage(t)
+	etcd := harness.Start(t, harness.Etcd)
+	etcd.Etcdctl("put", "a", "b").Succeed()
+	etcd.Signal(syscall.SIGTERM)
+	etcd.Wait()
+	volume := filepath.Join(r.path, "etcd")
+	check(t, os.Mkdir(volume, 0o755))
+	check(t, syscall.Mount(etcd.DataDir, volume, "", syscall.MS_BIND, ""))
+	t.Cleanup(func() { check(t, syscall.Unmount(volume, syscall.MNT_DETACH)) })
+
+	const suggestion = "skiffctl snapshot restore /etcd/member/snap/db --data-dir /etcd/skiff"
+	r.start("etcd", "--data-dir", "/etcd").Fail(suggestion)
+	r.start(strings.Fields(suggestion)...).Succeed()
+	r.serve("etcd", "--data-dir", "/etcd/skiff")
+	harness.Equal(t, "the value", r.start("etcdctl", "get", "a").Succeed(), "a\nb\n")
+}
+
+// With the version given, kubeadm needs no network.
 const kubeadmConfig = `
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
-localAPIEndpoint: {advertiseAddress: 192.0.2.1}
+localAPIEndpoint: {advertiseAddress: ` + outerAddress + `}
 nodeRegistration: {name: node, criSocket: "unix:///unused.sock"}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
@@ -101,7 +123,6 @@ kubernetesVersion: v1.34.0
 
 func TestTheImageRunsKubeadmsStaticPodUnchanged(t *testing.T) {
 	r, _ := unpackImage(t)
-	run(t, "ip", "address", "replace", "192.0.2.1/32", "dev", "lo")
 	// The pod mounts each of the host's folders at the same path, so kubeadm writes into the image.
 	r.write("kubeadm.yaml", kubeadmConfig)
 	for _, phase := range []string{"certs etcd-ca", "certs etcd-server", "certs etcd-peer", "certs apiserver-etcd-client", "etcd local"} {
@@ -122,7 +143,7 @@ func TestTheImageRunsKubeadmsStaticPodUnchanged(t *testing.T) {
 	api.Open("POST", "/api/v1/namespaces", map[string]any{"metadata": map[string]string{"name": "harbour"}}, http.StatusCreated)
 
 	// As an administrator would with kubectl exec.
-	harness.Contains(t, r.start(strings.Fields("etcdctl --endpoints https://192.0.2.1:2379 --cacert /etc/kubernetes/pki/etcd/ca.crt "+
+	harness.Contains(t, r.start(strings.Fields("etcdctl --endpoints https://"+outerAddress+":2379 --cacert /etc/kubernetes/pki/etcd/ca.crt "+
 		"--cert /etc/kubernetes/pki/etcd/server.crt --key /etc/kubernetes/pki/etcd/server.key "+
 		"get --prefix --keys-only /registry/namespaces/")...).Succeed(), "harbour")
 	stop(server)

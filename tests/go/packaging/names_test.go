@@ -61,6 +61,8 @@ func TestHostNamesResolveWithoutTheMachinesLibraries(t *testing.T) {
 		r.write("etc/hosts", "127.0.0.1 listed.test\n")
 		r.write("etc/resolv.conf", "nameserver 127.0.0.1\n")
 		r.write("etc/ssl/certs/ca-certificates.crt", readFile(t, authority.CertFile))
+		// If this were read, OpenSSL would have no algorithms.
+		r.write("usr/lib/ssl/openssl.cnf", "openssl_conf = a\n[a]\nalg_section = b\n[b]\ndefault_properties = fips=yes\n")
 		r.serve("/skiffd")
 
 		reach := func(name string) {

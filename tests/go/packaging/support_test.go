@@ -1,5 +1,5 @@
 // Package packaging tests what tools/package made. Its programs run in roots of their own, on a
-// network that has only loopback, so they use their default ports.
+// network of their own, so they use their default ports.
 package packaging
 
 import (
@@ -17,7 +17,11 @@ import (
 	"skiff/tests/harness"
 )
 
-const defaultURL = "http://127.0.0.1:2379"
+const (
+	defaultURL = "http://127.0.0.1:2379"
+	// The machine's address as others see it. It is one reserved for documentation.
+	outerAddress = "192.0.2.1"
+)
 
 var check = harness.Check
 
@@ -29,8 +33,8 @@ func TestMain(m *testing.M) {
 	}
 	unshare, err := exec.LookPath("unshare")
 	if err == nil {
-		err = syscall.Exec(unshare, append([]string{"unshare", "--map-root-user", "--net",
-			"sh", "-c", `ip link set lo up && exec "$@"`, "-"}, os.Args...), append(os.Environ(), "SKIFF_TEST_ISOLATED=1"))
+		err = syscall.Exec(unshare, append([]string{"unshare", "--map-root-user", "--net", "--mount",
+			"sh", "-c", "ip link set lo up && ip address add " + outerAddress + ` dev lo && exec "$@"`, "-"}, os.Args...), append(os.Environ(), "SKIFF_TEST_ISOLATED=1"))
 	}
 	panic(err)
 }

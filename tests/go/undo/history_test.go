@@ -119,7 +119,7 @@ func TestGetTakesATimeAsPeopleTypeIt(t *testing.T) {
 	s.compact(3)
 	get(then.Format(time.RFC3339Nano)).Fail("compacted")
 
-	for zone, cause := range map[string]string{"Europe/Berlin": "the clocks changed", "EST5": "TZ names no zone"} {
+	for zone, cause := range map[string]string{"Europe/Berlin": "the clocks changed", "EST5": "TZ names no zone", "America/Nowhere": "TZ names no zone"} {
 		doubtful := s.command("get", "k", "--at", "2024-10-27 02:30")
 		doubtful.Env = append(os.Environ(), "TZ="+zone)
 		harness.Spawn(t, doubtful).Fail(cause, "add a zone")
