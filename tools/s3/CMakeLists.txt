@@ -13,5 +13,5 @@ skiff_library(skiff_s3
 )
 target_link_libraries(skiff_s3
   PUBLIC skiff_raftless
-  PRIVATE absl::cleanup absl::str_format absl::synchronization CURL::libcurl OpenSSL::Crypto
-          pugixml::pugixml)
+  PRIVATE absl::cleanup absl::str_format absl::synchronization absl::time CURL::libcurl
+          OpenSSL::Crypto pugixml::pugixml)

@@ -60,7 +60,7 @@ absl::Status CheckName(const std::string& name) {
   return absl::OkStatus();
 }
 
-// Releases of libcurl disagree on how to sign a path that needs escaping, so none may.
+// A path is sent and signed as it is, so none may need escaping.
 absl::StatusOr<std::string> ReadPrefix(const std::string& text) {
   if (text.size() > kMaxPrefixBytes) {
     return Invalid("an S3 prefix may have at most ", kMaxPrefixBytes, " bytes");
@@ -98,7 +98,6 @@ absl::StatusOr<Credentials> ReadCredentials() {
 
 absl::StatusOr<std::string> ReadRegion() {
   const auto [name, region] = FirstOf({"AWS_REGION", "AWS_DEFAULT_REGION"});
-  // libcurl reads no more than this.
   if (region.size() > 64 || !IsMadeOf(region, "-_")) {
     return Invalid(name, " must be a region's name, such as eu-west-1");
   }

@@ -49,15 +49,10 @@ void SetLimits(CURL* transfer, const Request& request) {
   curl_easy_setopt(transfer, CURLOPT_QUICK_EXIT, 1L);
 }
 
-CURLcode SetSecurity(CURL* transfer, const Bucket& bucket) {
-  if (!bucket.ca_file.empty()) {
-    curl_easy_setopt(transfer, CURLOPT_CAINFO, bucket.ca_file.c_str());
-    curl_easy_setopt(transfer, CURLOPT_CAPATH, static_cast<const char*>(nullptr));
-  }
-  const std::string scope = absl::StrCat("aws:amz:", bucket.region, ":s3");
-  curl_easy_setopt(transfer, CURLOPT_USERNAME, bucket.credentials.key_id.c_str());
-  curl_easy_setopt(transfer, CURLOPT_PASSWORD, bucket.credentials.secret.c_str());
-  return curl_easy_setopt(transfer, CURLOPT_AWS_SIGV4, scope.c_str());
+void SetAuthorities(CURL* transfer, const Bucket& bucket) {
+  if (bucket.ca_file.empty()) return;
+  curl_easy_setopt(transfer, CURLOPT_CAINFO, bucket.ca_file.c_str());
+  curl_easy_setopt(transfer, CURLOPT_CAPATH, static_cast<const char*>(nullptr));
 }
 
 void SetRequest(CURL* transfer, const Request& request, const Bucket& bucket) {
@@ -105,10 +100,7 @@ absl::StatusOr<Reply> Connection::Send(const Request& request, const Bucket& buc
   if (transfer == nullptr || multi_ == nullptr) {
     return absl::UnavailableError("libcurl cannot start a request");
   }
-  // Without this check, such a libcurl would send the secret as a password.
-  if (SetSecurity(transfer, bucket) != CURLE_OK) {
-    return absl::FailedPreconditionError("this libcurl was built without AWS signatures");
-  }
+  SetAuthorities(transfer, bucket);
   SetLimits(transfer, request);
   SetRequest(transfer, request, bucket);
   for (const std::string& header : HeadersOf(request, bucket)) {

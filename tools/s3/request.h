@@ -18,10 +18,9 @@ struct Request {
   int64_t max_reply_bytes = 1 << 20;  // Ample for an error.
 };
 
-// libcurl signs what these give. Before release 8 it signs a query as it is written, and does not
-// send the body's hash, which S3 requires. So the query is in the form that S3 checks, sorted and
-// escaped, and the hash is among the headers.
 std::string UrlOf(const Request& request, const Bucket& bucket);
+
+// They include the signature, which S3 accepts for a quarter of an hour.
 std::vector<std::string> HeadersOf(const Request& request, const Bucket& bucket);
 
 }  // namespace skiff::s3
