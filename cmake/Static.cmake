@@ -11,6 +11,7 @@ foreach(name admission base client daemon lease proto raftless s3 server store w
   list(APPEND libraries $<TARGET_FILE:skiff_${name}>)
 endforeach()
 
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)  # Or CMake takes the linker's list of inputs for itself.
 add_custom_target(static)
 foreach(program skiffd skiffctl)
   set(target ${program}_static)

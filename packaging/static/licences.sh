@@ -10,19 +10,20 @@ linked_packages() {
   cd "$sysroot/packages" || return
   local lists=(*)
   grep --only-matching --no-filename '/lib[^/ ]*\.a\b' "$static"/*.inputs |
-    grep --files-with-matches --fixed-strings --file=- "${lists[@]}"
+    grep --files-with-matches --fixed-strings --file=- "${lists[@]}" || return
   printf '%s\n' "${lists[@]}" | grep -E "$unlinked"
 }
 
 # Fills the folder $1 with a file for each package, and an index that has their versions.
 gather_licences() {
-  local out=$1 package folder name curl=("$sysroot"/source/curl_*.dsc)
+  local out=$1 packages package folder name curl=("$sysroot"/source/curl_*.dsc)
+  packages=$(linked_packages) || die "cannot tell which libraries were linked"
   mkdir -p "$out"
   cp --recursive --dereference "$sysroot/usr/share/common-licenses" "$out"
   cp "$sysroot/usr/share/doc/protobuf-compiler-grpc/NOTICE.txt" "$out/grpc-notice.txt"
   {
     cat "$root/packaging/static/licences.txt"
-    for package in $(linked_packages); do
+    for package in $packages; do
       cp "$sysroot/usr/share/doc/${package%_*}/copyright" "$out/${package%_*}.txt"
       echo "Debian: ${package/_/ }"
     done

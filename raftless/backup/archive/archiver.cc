@@ -71,7 +71,7 @@ absl::StatusOr<std::unique_ptr<Archiver>> Archiver::Start(Store& store,
 
 absl::Status Archiver::AttachToArchive() {
   const std::string flag = FlagFor(archive_.objects());
-  const absl::StatusOr<Attachment> attached =
+  const absl::StatusOr<ArchivePlace> attached =
       Attach(archive_, store_, known_, [this](const std::string& message) {
         Log(options_, LogLevel::kWarning, "the archive is damaged", {{"error", message}});
       });

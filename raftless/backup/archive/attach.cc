@@ -79,8 +79,8 @@ absl::StatusOr<bool> IsInHistory(const Segment& segment, const Store& store,
 
 }  // namespace
 
-absl::StatusOr<Attachment> Attach(const Archive& archive, Store& store, const ArchivePoint& known,
-                                  const ArchiveWarning& warn) {
+absl::StatusOr<ArchivePlace> Attach(const Archive& archive, Store& store, const ArchivePoint& known,
+                                    const ArchiveWarning& warn) {
   SKIFF_ASSIGN(const Timeline wanted, ChooseTimeline(archive, store, known, warn));
   SKIFF_TRY(Claim(archive, wanted));
   // Another node may have been quicker, so look again.
@@ -90,14 +90,14 @@ absl::StatusOr<Attachment> Attach(const Archive& archive, Store& store, const Ar
 
   SKIFF_ASSIGN(Archive::End end, archive.FindEnd(timeline));
   if (end.is_fenced) return TakenOver(archive);
-  Attachment attachment{timeline, end.number};
+  ArchivePlace place{timeline, end.number};
   // A store that goes on to overtake its copy, and compacts, no longer shows that they differ.
   const std::string diverged =
       absl::StrFormat("DIVERGED-%08x", Crc32c().Add(archive.location()).Finish());
   DataDirectory& directory = store.directory();
   if (!end.segment) {
     if (directory.HasFlag(diverged)) SKIFF_TRY(directory.ClearFlag(diverged));
-    return attachment;
+    return place;
   }
   SKIFF_ASSIGN(const bool is_in_history, IsInHistory(*end.segment, store, known));
   if (!is_in_history || directory.HasFlag(diverged)) {
@@ -116,17 +116,17 @@ absl::StatusOr<Attachment> Attach(const Archive& archive, Store& store, const Ar
 
   if (end.segment->number != end.number || std::ssize(end.since_base) != end.number - end.base) {
     warn(absl::StrCat(archive.location(), " has lost segments, so a new base will be written"));
-    return attachment;
+    return place;
   }
-  if (end.segment->last.commit != known.commit || end.base < end.segment->run) return attachment;
+  if (end.segment->last.commit != known.commit || end.base < end.segment->run) return place;
   const absl::StatusOr<Base> base = archive.ReadBase(timeline.number, end.base);
   if (absl::IsDataLoss(base.status())) {
     warn(absl::StrCat(base.status().message(), ", so a new base will be written"));
-    return attachment;
+    return place;
   }
-  SKIFF_ASSIGN(attachment.base, base);
-  attachment.since_base = std::move(end.since_base);
-  return attachment;
+  SKIFF_ASSIGN(place.base, base);
+  place.since_base = std::move(end.since_base);
+  return place;
 }
 
 }  // namespace skiff

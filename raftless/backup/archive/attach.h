@@ -11,7 +11,8 @@
 
 namespace skiff {
 
-struct Attachment {
+// Where a store goes on in its archive.
+struct ArchivePlace {
   Timeline timeline;
   int64_t last_segment = 0;
   // If the archive can be restored to exactly the point that was given, the base that it needs.
@@ -26,7 +27,7 @@ struct Attachment {
 // Fails with kAborted if another node has taken over from this store, and with kFailedPrecondition
 // if the archive is another store's, is ahead of this one, or lets objects be replaced. An archive
 // that was once ahead is noted in the data directory, and is refused until it has been emptied.
-absl::StatusOr<Attachment> Attach(const Archive& archive, Store& store, const ArchivePoint& known,
-                                  const ArchiveWarning& warn);
+absl::StatusOr<ArchivePlace> Attach(const Archive& archive, Store& store, const ArchivePoint& known,
+                                    const ArchiveWarning& warn);
 
 }  // namespace skiff
