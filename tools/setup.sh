@@ -31,7 +31,7 @@ package_packages=("${daemon_packages[@]}" dpkg-dev file jq umoci)
 # shellcheck disable=SC2034 # Used by tools/test.
 long_test_packages=(iproute2 patroni postgresql python3-etcd qemu-user-static skopeo)
 # shellcheck disable=SC2034 # Used by tools/lint.
-lint_packages=("${test_packages[@]}" clang-format-22 clang-tidy-22 git python3-venv shellcheck)
+lint_packages=("${test_packages[@]}" clang-22 clang-format-22 clang-tidy-22 git python3-venv shellcheck)
 
 conda_packages=(
   bzip2 cli11 gflags gmock gtest libboost-devel libcurl libgrpc libnghttp2 libxcrypt lz4-c

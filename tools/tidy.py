@@ -5,6 +5,8 @@ Usage: tidy.py BUILD_DIRECTORY JOBS FILE...
 A pass is remembered under a hash of all that could change it: clang-tidy's version and settings,
 the compile command, and the contents of the source and of every header it reads. Paths are taken
 from the root of the tree, so clones share the cache.
+
+Much of the time goes to parsing the same system headers, so those are precompiled for each target.
 """
 
 import functools
@@ -15,6 +17,8 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +26,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skiff" / "tidy"
 TIDY = "clang-tidy-22"
+CLANG = "clang++-22"
+LEAST_SOURCES_TO_PRECOMPILE = 4
 
 
 def run(command: Sequence[str], directory: Path | None = None) -> subprocess.CompletedProcess[str]:
@@ -31,6 +37,14 @@ def run(command: Sequence[str], directory: Path | None = None) -> subprocess.Com
 @functools.cache
 def content_hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@functools.cache
+def system_includes(path: Path) -> set[str]:
+    """The other projects' headers that one of our files includes."""
+    if not path.is_relative_to(ROOT) or path.is_relative_to(ROOT / "build"):
+        return set()
+    return set(re.findall(r"^#include <((?!skiff/).+)>", path.read_text(), re.MULTILINE))
 
 
 @functools.cache
@@ -47,6 +61,8 @@ class Source:
         self.command = [word for word in shlex.split(entry["command"]) if word != "-Werror"]
         output = self.command.index("-o")
         del self.command[output : output + 2]
+        self.flags = tuple(word for word in self.command[1:] if word not in ("-c", entry["file"]))
+        self.precompiled: Path | None = None
         self._inputs: list[Path] | None = None
 
     def inputs(self) -> list[Path]:
@@ -64,15 +80,31 @@ class Source:
 
     def check(self, build: str) -> bool:
         stamp = self.stamp()
-        if stamp.exists():
-            return True
-        result = run([TIDY, "--quiet", "-p", build, str(self.path)])
+        extra = ["-include-pch", str(self.precompiled)] if self.precompiled else []
+        extra = [f"--extra-arg={word}" for word in extra]
+        result = run([TIDY, "--quiet", "-p", build, *extra, str(self.path)])
         passed = result.returncode == 0
         report = "" if passed else "\n" + result.stdout + result.stderr
         print(f"clang-tidy {os.path.relpath(self.path, ROOT)}{report}", flush=True)
         if passed and self.inputs():
             stamp.touch()
         return passed
+
+
+def precompile(sources: list[Source], header: Path) -> None:
+    """Precompiles the system headers that half of `sources` read. They all have the same flags."""
+    if len(sources) < LEAST_SOURCES_TO_PRECOMPILE:
+        return
+    readers: Counter[str] = Counter()
+    for source in sources:
+        readers.update({name for path in source.inputs() for name in system_includes(path)})
+    common = sorted(name for name, count in readers.items() if 2 * count >= len(sources))
+    header.write_text("".join(f"#include <{name}>\n" for name in common))
+    output = header.with_suffix(".pch")
+    command = [CLANG, *sources[0].flags, "-w", "-fpch-instantiate-templates", "-x", "c++-header"]
+    subprocess.run([*command, header, "-o", output], cwd=sources[0].directory, check=True)
+    for source in sources:
+        source.precompiled = output
 
 
 def source_for(path: Path, sources: list[Source]) -> Source | None:
@@ -92,13 +124,20 @@ def main(build: str, jobs: str, *files: str) -> int:
     sources = [s for s in map(Source, entries) if not s.path.is_relative_to(generated)]
     CACHE.mkdir(parents=True, exist_ok=True)
 
-    with ThreadPoolExecutor(int(jobs)) as pool:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(int(jobs)) as pool:
         found = list(pool.map(lambda file: source_for(Path(file).resolve(), sources), files))
         for file, source in zip(files, found, strict=True):
             if source is None:
                 print(f"clang-tidy cannot check {file}: nothing in the build compiles it")
         chosen = dict.fromkeys(source for source in found if source)
-        passed = list(pool.map(lambda source: source.check(build), chosen))
+        list(pool.map(Source.inputs, chosen))
+        changed = [source for source in chosen if not source.stamp().exists()]
+        targets: defaultdict[tuple[str, ...], list[Source]] = defaultdict(list)
+        for source in changed:
+            targets[source.flags].append(source)
+        headers = [Path(scratch, f"{number}.h") for number in range(len(targets))]
+        list(pool.map(precompile, targets.values(), headers))
+        passed = list(pool.map(lambda source: source.check(build), changed))
     return 0 if all(found) and all(passed) else 1
 
 
