@@ -73,13 +73,13 @@ class Source:
             self._inputs = [(self.directory / w.replace("\\ ", " ")).resolve() for w in words[1:]]
         return self._inputs
 
+    @functools.cached_property
     def stamp(self) -> Path:
         parts = [settings(self.path.parent), *self.command]
         parts += [f"{path} {content_hash(path)}" for path in self.inputs()]
         return CACHE / hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
     def check(self, build: str) -> bool:
-        stamp = self.stamp()
         extra = ["-include-pch", str(self.precompiled)] if self.precompiled else []
         extra = [f"--extra-arg={word}" for word in extra]
         result = run([TIDY, "--quiet", "-p", build, *extra, str(self.path)])
@@ -87,7 +87,7 @@ class Source:
         report = "" if passed else "\n" + result.stdout + result.stderr
         print(f"clang-tidy {os.path.relpath(self.path, ROOT)}{report}", flush=True)
         if passed and self.inputs():
-            stamp.touch()
+            self.stamp.touch()
         return passed
 
 
@@ -131,7 +131,7 @@ def main(build: str, jobs: str, *files: str) -> int:
                 print(f"clang-tidy cannot check {file}: nothing in the build compiles it")
         chosen = dict.fromkeys(source for source in found if source)
         list(pool.map(Source.inputs, chosen))
-        changed = [source for source in chosen if not source.stamp().exists()]
+        changed = [source for source in chosen if not source.stamp.exists()]
         targets: defaultdict[tuple[str, ...], list[Source]] = defaultdict(list)
         for source in changed:
             targets[source.flags].append(source)

@@ -45,6 +45,10 @@ std::string Hmac(const std::string& key, const std::string& text) {
   return {digest, digest + size};
 }
 
+std::string UrlWithoutQuery(const Request& request, const Bucket& bucket) {
+  return absl::StrCat(bucket.url, "/", request.key);
+}
+
 // Sorted and escaped, as S3 checks it.
 std::string QueryOf(const Request& request) {
   return absl::StrJoin(request.query, "&", [](std::string* out, const auto& parameter) {
@@ -82,12 +86,12 @@ std::string Authorization(const Request& request, const Bucket& bucket, const st
 }  // namespace
 
 std::string UrlOf(const Request& request, const Bucket& bucket) {
-  return absl::StrCat(bucket.url, "/", request.key, request.query.empty() ? "" : "?",
+  return absl::StrCat(UrlWithoutQuery(request, bucket), request.query.empty() ? "" : "?",
                       QueryOf(request));
 }
 
 std::vector<std::string> HeadersOf(const Request& request, const Bucket& bucket) {
-  const std::string url = absl::StrCat(bucket.url, "/", request.key);
+  const std::string url = UrlWithoutQuery(request, bucket);
   const size_t host_start = url.find("//") + 2;
   const size_t path_start = url.find('/', host_start);
   Headers headers = {
