@@ -70,7 +70,7 @@ void MeasurePuts(const Settings& settings, Report& report) {
   Served with(settings, Side::kSkiff), without(beside, Side::kSkiff);
   Load(with, kValueBytes, /*with_backup=*/true);
   Load(without, kValueBytes, /*with_backup=*/false);
-  // The rounds are long, so that they pay for new bases as well as for segments.
+  // The rounds are long, so that each pays for several segments. A new base may fall in them too.
   const Schedule schedule{settings.rounds, 5 * settings.round_length, /*warms_up=*/true};
   report.Add(
       "Put, against no backup",
