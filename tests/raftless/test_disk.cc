@@ -3,6 +3,7 @@
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -43,6 +44,7 @@ struct SyncControl {
   bool fail_one = false;
   std::atomic<bool> powered = true;
   std::atomic<bool> full = false;
+  std::atomic<uint64_t> most_free_bytes = kAll;
   std::atomic<bool> keep_failed = false;
 };
 
@@ -115,7 +117,10 @@ class TestDisk::Files final : public rocksdb::FileSystemWrapper {
   IOStatus GetFreeSpace(const std::string& path, const IOOptions& options, uint64_t* bytes,
                         IODebugContext* debug) override {
     *bytes = 0;
-    return control.full ? IOStatus::OK() : target()->GetFreeSpace(path, options, bytes, debug);
+    if (control.full) return IOStatus::OK();
+    IOStatus status = target()->GetFreeSpace(path, options, bytes, debug);
+    *bytes = std::min<uint64_t>(*bytes, control.most_free_bytes);
+    return status;
   }
 
   SyncControl control;
@@ -167,6 +172,8 @@ void TestDisk::FailOneSyncButKeepItsData() {
 }
 
 void TestDisk::SetFull(bool full) { files_->control.full = full; }
+
+void TestDisk::LimitFreeBytes(uint64_t bytes) { files_->control.most_free_bytes = bytes; }
 
 void TestDisk::SetPower(bool on) { files_->control.powered = on; }
 

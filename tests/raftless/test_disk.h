@@ -35,6 +35,8 @@ class TestDisk {
 
   // While the disk is full, the log is not synced and no file is created.
   void SetFull(bool full);
+  // Reports no more than this as free, though writes still succeed.
+  void LimitFreeBytes(uint64_t bytes);
 
   // While the power is off, no file is synced, created, renamed or removed.
   void SetPower(bool on);
