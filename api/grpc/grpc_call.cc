@@ -10,8 +10,9 @@
 namespace skiff {
 namespace {
 
-// A call is charged this much before its first message, so that headers alone are not free.
-constexpr int64_t kUnstartedCallBytes = 1 << 10;
+// A call is charged about its own size before its first message, so headers alone are not free.
+constexpr int64_t kUnstartedCallBytes = 2 << 10;
+constexpr int64_t kMaxOrdinaryTokenBytes = 1 << 10;
 
 // A handler may go on writing until this much is unsent, so that small messages share a frame.
 constexpr int64_t kWriteAheadBytes = 16 << 10;
@@ -63,7 +64,7 @@ bool GrpcCall::UpdateBuffered() {
   const int64_t token_bytes = TokenBytes(caller());
   return stream_.SetBufferedBytes(reader_.buffered_bytes() +
                                   (has_read_ || is_finished() ? 0 : kUnstartedCallBytes) +
-                                  (token_bytes > kUnstartedCallBytes ? token_bytes : 0));
+                                  (token_bytes > kMaxOrdinaryTokenBytes ? token_bytes : 0));
 }
 
 void GrpcCall::Advance() {

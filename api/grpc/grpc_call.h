@@ -17,6 +17,8 @@ class GrpcCall final : public Call, public Http2Handler {
            bool may_be_compressed);
 
   void Start(std::optional<std::chrono::nanoseconds> timeout, std::string_view user_agent);
+  // Whether the stream has been given the call's status, and so all that the call will send.
+  bool has_sent_status() const { return is_finished() && !pending_status_; }
 
  private:
   void Read() override;

@@ -107,7 +107,10 @@ std::shared_ptr<Http2Handler> GrpcRouter::Route(
   auto call = std::make_shared<GrpcCall>(context_, **method, *std::move(caller), stream,
                                          *may_be_compressed);
   call->Start(timeout, request.Find("user-agent").value_or(""));
-  return call;
+  if (!call->has_sent_status()) return call;
+  // The stream stays open until the client reads the refusal, which it may never do.
+  stream.SetBufferedBytes(0);
+  return nullptr;
 }
 
 }  // namespace skiff
