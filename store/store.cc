@@ -196,8 +196,6 @@ absl::Status Store::Reopen(Mode mode) {
     return opened.status();
   }
   database_ = *std::move(opened);
-  // The estimate may date from before the disk filled, and puts would then take the reserve's room.
-  space_->MeasureRoom(database_->size_bytes());
   feed_->Publish(NewView(view()->state), nullptr);
   return absl::OkStatus();
 }

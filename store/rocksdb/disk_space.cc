@@ -71,12 +71,15 @@ void DiskSpace::ResizeReserveFile(int64_t stored_bytes) {
   const UniqueFd file(open(reserve_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   if (!file.is_open()) return;
   if (ftruncate(file.fd(), wanted_bytes) == 0 && posix_fallocate(file.fd(), 0, wanted_bytes) == 0) {
+    Spend(wanted_bytes - reserved_bytes_);
     reserved_bytes_ = wanted_bytes;
   }
 }
 
 void DiskSpace::ReleaseReserve() {
   if (env_ == nullptr) return;
+  // The estimate may date from before the disk filled, and puts would then take what this frees.
+  room_bytes_ = 0;
   const MutexLock lock(mutex_);
   reserved_bytes_ = 0;
   unlink(reserve_.c_str());

@@ -42,5 +42,17 @@ TEST(DiskSpaceTest, AnEnvMayHaveLessRoomThanTheVolume) {
   EXPECT_EQ(DiskSpace(directory.path() / "only in the Env", env).FreeBytes(), 1000);
 }
 
+TEST(DiskSpaceTest, TheEstimateAllowsForTheReserveAndIsDroppedWithIt) {
+  const TempDir directory;
+  EnvWithFreeSpace env(100 << 20);
+  DiskSpace space(directory.path(), env);
+  const int64_t room_bytes = space.MeasureRoom(0);
+  space.ResizeReserveFile(0);
+  const auto reserve_bytes = static_cast<int64_t>(file_size(directory.path() / "RESERVE"));
+  EXPECT_EQ(space.estimated_room_bytes(), room_bytes - reserve_bytes);
+  space.ReleaseReserve();
+  EXPECT_EQ(space.estimated_room_bytes(), 0);
+}
+
 }  // namespace
 }  // namespace skiff
