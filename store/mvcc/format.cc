@@ -128,6 +128,7 @@ absl::StatusOr<LogRecord> DecodeLogRecord(Position position, std::string_view by
     time = GetTime(in);
   }
   LogRecord record{.key = in.Sized(), .version = GetMetadata(in, position), .time = time};
+  if (!time && record.key.empty()) in.Fail();  // Written again, its size would pass for the mark.
   if (const Position replaced = GetPosition(in); replaced != Position()) record.replaced = replaced;
   record.replaced_value_bytes = in.Varint();
   const std::string_view value = in.Rest();

@@ -130,6 +130,11 @@ TEST(FormatTest, ARecordCutShortIsDataLoss) {
   EXPECT_CODE(DecodeVersion(with_value.substr(0, with_value.size() - 1)), kDataLoss);
 }
 
+TEST(FormatTest, ALogRecordWithNeitherTimeNorKeyIsDataLoss) {
+  // The key's size is a zero that takes two bytes, so it does not pass for the mark of a time.
+  EXPECT_CODE(DecodeLogRecord(kAt, "\x80" + Encode(LogRecord{""})), kDataLoss);
+}
+
 TEST(FormatTest, TrailingBytesAndEndlessNumbersAreDataLoss) {
   EXPECT_CODE(DecodeLogKey(LogKey(kAt) + "x"), kDataLoss);
   EXPECT_CODE(DecodeVersion(Encode(kVersion) + "x"), kDataLoss);
