@@ -129,7 +129,8 @@ TEST_F(BackgroundTaskTest, LeasesThatCannotBeRevokedDoNotHoldUpTheRest) {
   const LeaseId sound = Must(node_->Grant(11s)).id;
   clock_.Advance(12s);
   EXPECT_TRUE(Ends(sound));
-  EXPECT_EQ(engine().tasks().lease_expiry.stats().failures, 1100);
+  // A commit is visible before the failures that came with it are counted.
+  EXPECT_TRUE(Eventually([&] { return engine().tasks().lease_expiry.stats().failures == 1100; }));
   EXPECT_CODE(engine().tasks().lease_expiry.stats().fault, kDataLoss);
 }
 
